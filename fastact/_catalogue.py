@@ -1,0 +1,102 @@
+"""Every elementwise function, with its operands and its error bound.
+
+The build, both backends, the tests, the benchmarks and the reference tables all read this.
+"""
+
+from typing import Literal, NamedTuple
+
+
+class Parameter(NamedTuple):
+    """A numeric argument. It broadcasts, but never sets the dtype of the result."""
+
+    name: str
+    default: float | None = None
+    positive: bool = False
+
+
+class Function(NamedTuple):
+    """An activation. `ulp` bounds its error; 0.5 means correctly rounded."""
+
+    name: str
+    ulp: float
+    family: Literal["piecewise", "smooth", "gated", "loss"]
+    parameters: tuple[Parameter, ...] = ()
+    data: tuple[str, ...] = ("x",)
+    from_output: bool = False
+    #: The operands that the backward pass returns a gradient for.
+    differentiable: int = 1
+
+
+class Kernel(NamedTuple):
+    """One ufunc. Its inputs are `data`, then `parameters`."""
+
+    name: str
+    function: Function
+    role: Literal["forward", "grad", "backward", "backward_from_output"]
+    data: tuple[str, ...]
+    parameters: tuple[Parameter, ...]
+    outputs: int = 1
+
+
+GRAD_ULP = 6
+#: What a backward pass or a gate may add to the bound of its factor.
+PRODUCT_ULP = 2
+ROW_ULP = 6
+LOSS_ULP = 8
+
+_GATED = ("gate", "up")
+
+FUNCTIONS = {
+    function.name: function
+    for function in (
+        Function("identity", 0.5, "piecewise"),
+        Function("step", 0.5, "piecewise", (Parameter("threshold", 0.0),)),
+        Function("relu", 0.5, "piecewise", from_output=True),
+        Function("leaky_relu", 0.5, "piecewise", (Parameter("negative_slope", 0.01),)),
+        Function("prelu", 0.5, "piecewise", (Parameter("weight"),), differentiable=2),
+        Function("relu6", 0.5, "piecewise"),
+        Function("hard_tanh", 0.5, "piecewise"),
+        Function("hard_sigmoid", 4, "piecewise"),
+        Function("hard_swish", 4, "piecewise"),
+        Function("softsign", 4, "smooth"),
+        Function("sigmoid", 3, "smooth", from_output=True),
+        Function("tanh", 3, "smooth", from_output=True),
+        Function("elu", 4, "smooth", (Parameter("alpha", 1.0),)),
+        Function("celu", 4, "smooth", (Parameter("alpha", 1.0, positive=True),)),
+        Function("selu", 4, "smooth"),
+        Function("softplus", 4, "smooth", (Parameter("beta", 1.0, positive=True),)),
+        Function("log_sigmoid", 4, "smooth"),
+        Function("logit", 4, "smooth"),
+        Function("silu", 4, "smooth"),
+        Function("mish", 4, "smooth"),
+        Function("gelu", 4, "smooth"),
+        Function("gelu_tanh", 4, "smooth"),
+        Function("swiglu", 4 + PRODUCT_ULP, "gated", data=_GATED, differentiable=2),
+        Function("geglu", 4 + PRODUCT_ULP, "gated", data=_GATED, differentiable=2),
+        Function("geglu_tanh", 4 + PRODUCT_ULP, "gated", data=_GATED, differentiable=2),
+        # glu applies this to the two halves of an axis.
+        Function("_sigmoid_gate", 3 + PRODUCT_ULP, "gated", data=_GATED, differentiable=2),
+        Function("sigmoid_cross_entropy", LOSS_ULP, "loss", data=("logits", "targets")),
+    )
+}
+
+ALIASES = {"linear": "identity", "swish": "silu"}
+
+
+def kernels_of(function: Function) -> list[Kernel]:
+    """Return the ufuncs that a function has."""
+    name, data, parameters = function.name, function.data, function.parameters
+    pair = function.differentiable
+    kernels = [
+        Kernel(name, function, "forward", data, parameters),
+        Kernel(f"{name}_backward", function, "backward", ("grad", *data), parameters, pair),
+    ]
+    if len(data) == 1:
+        kernels.append(Kernel(f"{name}_grad", function, "grad", data, parameters))
+    if function.from_output:
+        role: Literal["backward_from_output"] = "backward_from_output"
+        kernels.append(Kernel(f"{name}_{role}", function, role, ("grad", "y"), ()))
+    return kernels
+
+
+KERNELS = {kernel.name: kernel for f in FUNCTIONS.values() for kernel in kernels_of(f)}
