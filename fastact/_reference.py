@@ -328,7 +328,8 @@ def _elementwise(kernel: Kernel, dtype: DTypeLike, operands: list[Array]) -> Tar
         slope = relative_to((1 - x) * (x if name == "sigmoid" else 1 + x))
     else:
         slope = _activation(name, 1, x, *rest)
-    by_input = _product(slope, grad, dtype, flat=(family == "piecewise") & (slope.scale == 0))
+    flat = (family == "piecewise") & (slope.value == 0) & (slope.scale == 0)
+    by_input = _product(slope, grad, dtype, flat)
     if kernel.outputs == 1:
         return by_input
     return _pair(by_input, _product(relative_to(np.minimum(x, 0)), grad, dtype, flat=x > 0))
