@@ -328,7 +328,8 @@ def _elementwise(kernel: Kernel, dtype: DTypeLike, operands: list[Array]) -> Tar
         slope = relative_to((1 - x) * (x if name == "sigmoid" else 1 + x))
     else:
         slope = _activation(name, 1, x, *rest)
-    flat = (family == "piecewise") & (slope.value == 0) & (slope.scale == 0)
+    turns = (name == "hard_swish") & (x == -1.5)
+    flat = (family == "piecewise") & (slope.value == 0) & ~turns
     by_input = _product(slope, grad, dtype, flat)
     if kernel.outputs == 1:
         return by_input
