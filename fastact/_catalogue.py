@@ -100,3 +100,21 @@ def kernels_of(function: Function) -> list[Kernel]:
 
 
 KERNELS = {kernel.name: kernel for f in FUNCTIONS.values() for kernel in kernels_of(f)}
+
+#: The row programs of _formulas/programs.py, in the order in which the C core holds them.
+ROW_PROGRAMS = (
+    "softmax",
+    "softmax_and_logsumexp",
+    "log_softmax",
+    "logsumexp",
+    "logsumexp_weighted",
+    "logsumexp_signed",
+    "cross_entropy",
+    "softmax_backward",
+    "log_softmax_backward",
+    "logsumexp_backward",
+    "logsumexp_weighted_backward",
+    "cross_entropy_backward",
+    "softmax_backward_from_output",
+    "log_softmax_backward_from_output",
+)

@@ -1,0 +1,86 @@
+/* Which backends this CPU runs, and which one a call takes. */
+#include "core.h"
+
+#define DECLARE(isa)                                                                  \
+    extern const fa_elementwise_unit fa_elementwise_##isa##_f32, fa_elementwise_##isa##_f64; \
+    extern const fa_row_unit fa_rows_##isa##_f32, fa_rows_##isa##_f64
+#define UNIT(kind, isa) {&fa_##kind##_##isa##_f32, &fa_##kind##_##isa##_f64}
+
+DECLARE(portable);
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+DECLARE(avx512);
+DECLARE(avx2);
+#define VECTOR_UNITS(kind) [FA_AVX512] = UNIT(kind, avx512), [FA_AVX2] = UNIT(kind, avx2),
+
+static unsigned detect(void) {
+    unsigned a, b, c, d, saved;
+    const unsigned basic = bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C;
+    if (!__get_cpuid(1, &a, &b, &c, &d) || (c & basic) != basic) return 0;
+    /* The system must also save the registers: SSE and AVX, then the masks and both ZMM parts. */
+    __asm__("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
+    if ((saved & 0x06) != 0x06 || !__get_cpuid_count(7, 0, &a, &b, &c, &d) || !(b & bit_AVX2))
+        return 0;
+    const bool wide = (saved & 0xe0) == 0xe0 && (b & bit_AVX512F) && (b & bit_AVX512DQ);
+    return 1u << FA_AVX2 | (unsigned)wide << FA_AVX512;
+}
+#elif defined(__aarch64__)
+DECLARE(neon);
+#define VECTOR_UNITS(kind) [FA_NEON] = UNIT(kind, neon),
+static unsigned detect(void) { return 1u << FA_NEON; }
+#else
+#define VECTOR_UNITS(kind)
+static unsigned detect(void) { return 0; }
+#endif
+
+const fa_elementwise_unit *const fa_elementwise_units[FA_NUMBA][2] = {
+    VECTOR_UNITS(elementwise)[FA_PORTABLE] = UNIT(elementwise, portable)};
+const fa_row_unit *const fa_row_units[FA_NUMBA][2] = {
+    VECTOR_UNITS(rows)[FA_PORTABLE] = UNIT(rows, portable)};
+
+fa_kernel fa_kernels[FA_KERNEL_COUNT] = {FA_KERNELS};
+fa_program fa_programs[FA_PROGRAM_COUNT] = {FA_PROGRAMS};
+
+static _Atomic int default_backend = FA_AUTO;
+static _Thread_local int pin = FA_BACKENDS;
+
+static unsigned running_backends(void) {
+    static _Atomic unsigned found;
+    if (!found) found = detect() | 1u << FA_PORTABLE | 1u << FA_NUMBA;
+    return found;
+}
+
+bool fa_backend_runs(int backend) { return running_backends() >> backend & 1; }
+
+int fa_best_c_backend(void) { return __builtin_ctz(running_backends()); }
+
+int fa_size_class(size_t elements) { return (elements >= 1 << 10) + (elements >= 1 << 20); }
+
+int fa_pinned_backend(void) { return pin == FA_BACKENDS ? default_backend : pin; }
+
+int fa_pin_backend(int backend) {
+    const int previous = pin;
+    pin = backend;
+    return previous;
+}
+
+void fa_set_default_backend(int backend) { default_backend = backend; }
+
+int fa_choose(const fa_kernel *kernel, int dtype, size_t count) {
+    if (kernel->loop < 0) return FA_NUMBA;
+    const int pinned = fa_pinned_backend(), working = fa_working(dtype);
+    if (pinned != FA_AUTO) return pinned;
+    const int size = fa_size_class(count), best = fa_best_c_backend();
+    const int tuned = kernel->choices[working][size] - 1;
+    if (tuned != FA_AUTO && tuned != FA_NUMBA) return tuned;
+    /* Numba targets this very CPU, which pays for compiling where there is no vector C. */
+    if (best == FA_PORTABLE && size == FA_SIZE_CLASSES - 1) return FA_NUMBA;
+    return tuned == FA_NUMBA && kernel->numba[working] ? FA_NUMBA : best;
+}
+
+int fa_choose_for_rows(const fa_program *program, int dtype, size_t elements) {
+    int backend = fa_pinned_backend();
+    if (backend == FA_AUTO) backend = program->choices[fa_working(dtype)][fa_size_class(elements)] - 1;
+    return backend == FA_AUTO || backend == FA_NUMBA ? fa_best_c_backend() : backend;
+}

@@ -1,0 +1,266 @@
+/* Moving a tile between the caller's arrays and scratch, whose lines are contiguous T. */
+
+/* Elements in a temporary on the stack. No line of a tile is longer. */
+enum { BLOCK = FA_CHUNK };
+
+FA_INLINE T *line(const fa_panel *panel, size_t outer) {
+    return (T *)(panel->data + (ptrdiff_t)outer * panel->outer);
+}
+
+FA_INLINE fa_panel scratch_panel(T *data, size_t pitch) {
+    return (fa_panel){(char *)data, (ptrdiff_t)(pitch * sizeof(T)), sizeof(T), FA_DTYPE};
+}
+
+FA_INLINE fa_panel part_of(const fa_panel *panel, size_t outer, size_t inner) {
+    fa_panel part = *panel;
+    part.data += (ptrdiff_t)outer * part.outer + (ptrdiff_t)inner * part.inner;
+    return part;
+}
+
+FA_INLINE fa_panel transposed(const fa_panel *panel) {
+    return (fa_panel){panel->data, panel->inner, panel->outer, panel->dtype};
+}
+
+FA_FUNCTION void fill(void *to, double value, size_t count) {
+    for (size_t i = 0; i < count; i += W) v_store((T *)to + i, v_splat((T)value));
+}
+
+FA_FUNCTION bool all_finite(const void *values, size_t count) {
+    V zero = v_splat(0);
+    size_t i = 0;
+    for (; i + W <= count; i += W) zero = (V)((U)zero | (U)(v_load((const T *)values + i) * 0));
+    zero = (V)((U)zero | (U)(v_load_partial((const T *)values + i, count - i, v_splat(0)) * 0));
+    FA_UNROLLED for (int half = W / 2; half; half /= 2) zero += v_swap(zero, half);
+    return zero[0] == 0;
+}
+
+/* ---- Between two panels of T ---- */
+
+FA_INLINE void transpose_quads(V v[QUAD]) {
+    FA_UNROLLED for (int round = 1; round < QUAD; round *= 2) {
+        V zipped[QUAD];
+        FA_UNROLLED for (int q = 0; q < QUAD / 2; q++) {
+            zipped[2 * q] = v_zip_low(v[q], v[q + QUAD / 2]);
+            zipped[2 * q + 1] = v_zip_high(v[q], v[q + QUAD / 2]);
+        }
+        FA_UNROLLED for (int q = 0; q < QUAD; q++) v[q] = zipped[q];
+    }
+}
+
+/* Copy between `lines`, contiguous along inner, and `columns`, contiguous along outer, for
+ * outer >= QUAD and inner >= W. The last step in each direction overlaps the one before. */
+FA_INLINE void transpose(fa_panel lines, fa_panel columns, size_t outer, size_t inner, bool gather) {
+    for (size_t next_i = 0; next_i < inner; next_i += W) {
+        const size_t i = FA_MIN(next_i, inner - W);
+        for (size_t next_o = 0; next_o < outer; next_o += QUAD) {
+            const size_t o = FA_MIN(next_o, outer - QUAD);
+            char *column = columns.data + (ptrdiff_t)i * columns.inner + o * sizeof(T);
+            V v[QUAD];
+            FA_UNROLLED for (int q = 0; q < QUAD; q++)
+                v[q] = gather ? v_load_quads(column + q * columns.inner, QUAD * columns.inner)
+                              : v_load(line(&lines, o + q) + i);
+            transpose_quads(v);
+            FA_UNROLLED for (int q = 0; q < QUAD; q++) {
+                if (gather)
+                    v_store(line(&lines, o + q) + i, v[q]);
+                else
+                    v_store_quads(column + q * columns.inner, QUAD * columns.inner, v[q]);
+            }
+        }
+    }
+}
+
+/* With a constant `outer`, the compiler vectorises this for rows too short to transpose. */
+FA_INLINE void weave(T *restrict lines, size_t pitch, T *restrict rows, size_t outer, size_t inner,
+                     bool gather) {
+    for (size_t i = 0; i < inner; i++)
+        FA_UNROLLED for (size_t o = 0; o < outer; o++) {
+            if (gather)
+                lines[o * pitch + i] = rows[i * outer + o];
+            else
+                rows[i * outer + o] = lines[o * pitch + i];
+        }
+}
+
+FA_INLINE void move(fa_panel own, fa_panel other, size_t outer, size_t inner, bool gather) {
+    const fa_panel to = gather ? own : other, from = gather ? other : own;
+    const ptrdiff_t size = sizeof(T);
+    const bool dense = other.outer == size && other.inner == (ptrdiff_t)outer * size;
+    if (other.inner == size && inner >= W) {
+        for (size_t o = 0; o < outer; o++) {
+            T *target = line(&to, o);
+            const T *source = line(&from, o);
+            for (size_t i = 0; i + W < inner; i += W) v_store(target + i, v_load(source + i));
+            v_store(target + inner - W, v_load(source + inner - W));
+        }
+    } else if (other.outer == size && outer >= QUAD && inner >= W) {
+        transpose(own, other, outer, inner, gather);
+    } else if (dense && outer == 2 && QUAD > 2) {
+        weave((T *)own.data, own.outer / size, (T *)other.data, 2, inner, gather);
+    } else if (dense && outer == 3 && QUAD > 3) {
+        weave((T *)own.data, own.outer / size, (T *)other.data, 3, inner, gather);
+    } else {
+        for (size_t o = 0; o < outer; o++) {
+            char *target = (char *)line(&to, o);
+            const char *source = (const char *)line(&from, o);
+            _Pragma("GCC unroll 4") for (ptrdiff_t i = 0; i < (ptrdiff_t)inner; i++)
+                *(T *)(target + i * to.inner) = *(const T *)(source + i * from.inner);
+        }
+    }
+}
+
+/* ---- Between T and a 16-bit type ---- */
+
+FA_INLINE void convert_line(T *own, char *other, ptrdiff_t stride, int dtype, size_t count,
+                            bool gather) {
+    size_t i = 0;
+    V v;
+    for (; stride == 2 && i + W <= count; i += W) {
+        if (gather) {
+            load_as(dtype, &v, other + 2 * i, 1);
+            v_store(own + i, v);
+        } else {
+            v = v_load(own + i);
+            store_as(dtype, other + 2 * i, &v, 1);
+        }
+    }
+    for (; i < count; i += W) {
+        const size_t part = FA_MIN(count - i, (size_t)W);
+        union {
+            V aligned;
+            uint16_t halves[W];
+        } buffer = {0};
+        if (gather) {
+            for (size_t j = 0; j < part; j++)
+                buffer.halves[j] = *(uint16_t *)(other + (ptrdiff_t)(i + j) * stride);
+            load_as(dtype, &v, (char *)&buffer, 1);
+            part == W ? v_store(own + i, v) : v_store_partial(own + i, part, v);
+        } else {
+            v = part == W ? v_load(own + i) : v_load_partial(own + i, part, v_splat(0));
+            store_as(dtype, (char *)&buffer, &v, 1);
+            for (size_t j = 0; j < part; j++)
+                *(uint16_t *)(other + (ptrdiff_t)(i + j) * stride) = buffer.halves[j];
+        }
+    }
+}
+
+FA_FUNCTION void gather(const fa_panel *to, const fa_panel *from, size_t outer, size_t inner);
+FA_FUNCTION void scatter(const fa_panel *to, const fa_panel *from, size_t outer, size_t inner);
+
+FA_INLINE void copy(const fa_panel *own, const fa_panel *other, size_t outer, size_t inner,
+                    bool gathers) {
+    if (FA_BITS == 64 || other->dtype == FA_DTYPE) {
+        move(*own, *other, outer, inner, gathers);
+    } else if (other->outer == 2 && other->inner == 2 * (ptrdiff_t)outer && outer <= BLOCK / W) {
+        /* Dense short rows: convert them where they are contiguous, and transpose in T. */
+        T converted[BLOCK];
+        const fa_panel lines = scratch_panel(converted, outer), rows = transposed(&lines);
+        const size_t step = BLOCK / outer / W * W;
+        for (size_t i = 0; i < inner; i += step) {
+            const size_t count = FA_MIN(step, inner - i);
+            const fa_panel mine = part_of(own, 0, i);
+            if (!gathers) scatter(&rows, &mine, outer, count);
+            convert_line(converted, part_of(other, 0, i).data, 2, other->dtype, count * outer,
+                         gathers);
+            if (gathers) gather(&mine, &rows, outer, count);
+        }
+    } else {
+        for (size_t o = 0; o < outer; o++)
+            convert_line(line(own, o), (char *)line(other, o), other->inner, other->dtype, inner,
+                         gathers);
+    }
+}
+
+FA_FUNCTION void gather(const fa_panel *to, const fa_panel *from, size_t outer, size_t inner) {
+    copy(to, from, outer, inner, true);
+}
+
+FA_FUNCTION void scatter(const fa_panel *to, const fa_panel *from, size_t outer, size_t inner) {
+    copy(from, to, outer, inner, false);
+}
+
+/* ---- Bias and mask ---- */
+
+enum { NO_BIAS, ONE_BIAS, EACH_BIAS };
+
+FA_INLINE V masked(V z, const uint8_t *keep, V dropped) {
+    return v_select(v_eq((V)(u_load_u8(keep) << FA_PICK(23, 52)), v_splat(0)), dropped, z);
+}
+
+FA_INLINE void combine_line(T *to, const T *x, const T *bias, int biased, const uint8_t *keep,
+                            size_t count, V dropped) {
+    const V zero = v_splat(0), one_bias = biased == ONE_BIAS ? v_splat(*bias) : zero;
+    size_t i = 0;
+    for (; i + W <= count; i += W) {
+        V z = v_load(x + i);
+        if (biased) z += biased == ONE_BIAS ? one_bias : v_load(bias + i);
+        v_store(to + i, keep ? masked(z, keep + i, dropped) : z);
+    }
+    if (i < count) {
+        V z = v_load_partial(x + i, count - i, zero);
+        if (biased) z += biased == ONE_BIAS ? one_bias : v_load_partial(bias + i, count - i, zero);
+        uint8_t rest[W] = {0};
+        FA_UNROLLED for (size_t j = 0; j < W - 1; j++) if (keep && i + j < count) rest[j] = keep[i + j];
+        v_store(to + i, keep ? masked(z, rest, dropped) : z);
+    }
+}
+
+FA_INLINE void combine_lines(fa_panel to, fa_panel x, fa_panel bias, int biased, fa_panel where,
+                             size_t outer, size_t inner, V dropped) {
+    for (size_t o = 0; o < outer; o++) {
+        const T *added = biased ? line(&bias, o) : NULL;
+        if (where.data) {
+            const uint8_t *keep = (const uint8_t *)where.data + (ptrdiff_t)o * where.outer;
+            if (!keep) __builtin_unreachable();
+            combine_line(line(&to, o), line(&x, o), added, biased, keep, inner, dropped);
+        } else {
+            combine_line(line(&to, o), line(&x, o), added, biased, NULL, inner, dropped);
+        }
+    }
+}
+
+/* For outer * inner <= BLOCK. Whatever is not contiguous along a line is made so first. */
+FA_FUNCTION void combine(fa_panel to, fa_panel x, fa_panel bias, fa_panel where, size_t outer,
+                         size_t inner, V dropped) {
+    T biases[BLOCK];
+    uint8_t keeps[BLOCK];
+    if (x.dtype != FA_DTYPE || x.inner != sizeof(T)) {
+        gather(&to, &x, outer, inner);
+        x = to;
+    }
+    if (bias.data && (bias.dtype != FA_DTYPE || (bias.inner && bias.inner != sizeof(T)))) {
+        const fa_panel gathered = scratch_panel(biases, inner);
+        gather(&gathered, &bias, outer, inner);
+        bias = gathered;
+    }
+    if (where.data && where.inner != 1) {
+        for (size_t o = 0; o < outer; o++) {
+            const uint8_t *from = (const uint8_t *)where.data + (ptrdiff_t)o * where.outer;
+            if (!where.inner)
+                memset(keeps + o * inner, *from, inner);
+            else
+                _Pragma("GCC unroll 4") for (size_t i = 0; i < inner; i++)
+                    keeps[o * inner + i] = from[(ptrdiff_t)i * where.inner];
+        }
+        where = (fa_panel){(char *)keeps, (ptrdiff_t)inner, 1, 0};
+    }
+    if (!bias.data)
+        combine_lines(to, x, bias, NO_BIAS, where, outer, inner, dropped);
+    else if (!bias.inner)
+        combine_lines(to, x, bias, ONE_BIAS, where, outer, inner, dropped);
+    else
+        combine_lines(to, x, bias, EACH_BIAS, where, outer, inner, dropped);
+}
+
+FA_FUNCTION void stage(const fa_panel *to, const fa_panel *x, const fa_panel *bias,
+                       const fa_panel *where, size_t outer, size_t inner, double dropped) {
+    const fa_panel absent = {0};
+    if (!bias && !where) {
+        gather(to, x, outer, inner);
+        return;
+    }
+    for (size_t o = 0, step = BLOCK / inner; o < outer; o += step)
+        combine(part_of(to, o, 0), part_of(x, o, 0), bias ? part_of(bias, o, 0) : absent,
+                where ? part_of(where, o, 0) : absent, FA_MIN(step, outer - o), inner,
+                v_splat((T)dropped));
+}

@@ -1,0 +1,58 @@
+/* Vector types, and the operations that the compiler's vector extension covers everywhere.
+ *
+ * A header in isa/ sets FA_VECTOR_BYTES and FA_TARGET, includes this, and adds the rest. T is the
+ * working type, V a vector of W of them, U their bits, and M the outcome of a comparison. */
+#if defined(__GNUC__) && !defined(__clang__)
+/* Or GCC pulls the interleaved chains of a formula apart again. */
+#pragma GCC optimize("no-tree-ter", "fp-contract=off")
+#endif
+
+#include "core.h"
+
+#define FA_FUNCTION static FA_TARGET
+#define FA_INLINE static inline __attribute__((always_inline)) FA_TARGET
+#define FA_PASTE_(a, b) a##b
+#define FA_PASTE(a, b) FA_PASTE_(a, b)
+#define FA_UNROLLED _Pragma("GCC unroll 16")
+
+#if FA_BITS == 32
+typedef float T;
+typedef uint32_t UT;
+#define FA_DTYPE FASTACT_FLOAT32
+#define FA_PICK(single, twice) single
+#else
+typedef double T;
+typedef uint64_t UT;
+#define FA_DTYPE FASTACT_FLOAT64
+#define FA_PICK(single, twice) twice
+#endif
+
+typedef T V __attribute__((vector_size(FA_VECTOR_BYTES)));
+typedef UT U __attribute__((vector_size(FA_VECTOR_BYTES)));
+typedef T UnalignedV __attribute__((vector_size(FA_VECTOR_BYTES), aligned(sizeof(T)), may_alias));
+
+enum { W = FA_VECTOR_BYTES / sizeof(T), QUAD = 16 / sizeof(T) };
+
+FA_INLINE U u_splat(UT value) { return (U){0} + value; }
+
+FA_INLINE V v_splat(T value) { return value - (V){0}; } /* Subtracting keeps the sign of a zero. */
+
+FA_INLINE V v_load(const void *from) { return *(const UnalignedV *)from; }
+
+FA_INLINE void v_store(void *to, V value) { *(UnalignedV *)to = value; }
+
+FA_INLINE U u_iota(void) {
+    static const UT iota[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return (U)v_load(iota);
+}
+
+/* Lane i takes lane i ^ distance. */
+FA_INLINE V v_swap(V value, int distance) {
+#ifdef __clang__
+    V swapped = value;
+    FA_UNROLLED for (int i = 0; i < W; i++) swapped[i] = value[i ^ distance];
+    return swapped;
+#else
+    return __builtin_shuffle(value, u_iota() ^ (UT)distance);
+#endif
+}

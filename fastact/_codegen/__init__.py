@@ -1,0 +1,1 @@
+"""Emitters that print a traced formula as C or as LLVM IR."""

@@ -1,0 +1,1 @@
+"""The mathematics: branch-free formulas over a few exactly rounded primitives."""

@@ -1,0 +1,50 @@
+"""The formula of each kernel in the catalogue.
+
+An activation `f` is the function of that name in one of the modules below, beside either its
+derivative `f_grad` or a whole `f_backward`. The other kernels follow from those.
+"""
+
+from collections.abc import Callable
+
+from .._catalogue import KERNELS, Kernel
+from . import exponential_units, piecewise, self_gated, sigmoids
+from .graph import Expr, Format, Graph, constant, schedule, symbol
+
+_WRITTEN: dict[str, Callable[..., Expr]] = {
+    name: formula
+    for module in (piecewise, sigmoids, exponential_units, self_gated)
+    for name, formula in vars(module).items()
+    if name in KERNELS
+}
+
+_GATES = {"swiglu": "silu", "geglu": "gelu", "geglu_tanh": "gelu_tanh", "_sigmoid_gate": "sigmoid"}
+
+
+def evaluate(name: str, *inputs: Expr) -> tuple[Expr, ...]:
+    """Apply the kernel `name` to traced values, and return its outputs."""
+    kernel = KERNELS[name]
+    function = kernel.function.name
+    if name in _WRITTEN:
+        outputs = _WRITTEN[name](*inputs)
+        return outputs if isinstance(outputs, tuple) else (outputs,)
+    if function in _GATES:
+        *grad, gate, up = inputs
+        value = _WRITTEN[_GATES[function]](gate)
+        if not grad:
+            return (piecewise.times(value, up),)
+        slope = _WRITTEN[f"{_GATES[function]}_grad"](gate)
+        return grad[0] * (slope * up), grad[0] * value
+    if kernel.role == "grad":
+        return evaluate(f"{function}_backward", constant(1, inputs[0].fmt), *inputs)[:1]
+    return (inputs[0] * _WRITTEN[f"{function}_grad"](*inputs[1:]),)
+
+
+def trace(kernel: Kernel, fmt: Format) -> Graph:
+    inputs = [symbol(fmt) for _ in (*kernel.data, *kernel.parameters)]
+    return Graph(inputs, evaluate(kernel.name, *inputs))
+
+
+def cost(graph: Graph) -> int:
+    """The number of instructions per vector, roughly."""
+    free = ("input", "const", "bits", "real", "neg")
+    return sum(node.op not in free for node in schedule(graph.outputs))

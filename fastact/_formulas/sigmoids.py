@@ -1,0 +1,137 @@
+"""The S-shaped functions, their integrals and their inverse."""
+
+from . import coefficients
+from .elementary import (
+    INF,
+    NAN,
+    clamp,
+    copysign,
+    exp_ratio,
+    exponent_field,
+    headroom,
+    plus_ln2_times,
+    power_of_two,
+    r_coth_half,
+    reduce,
+    reduce_deeply,
+    reduce_roughly,
+    saturating,
+    twice_atanh,
+    vanishing,
+)
+from .graph import Expr, bits, equal, fma, maximum, minimum, real, select
+from .piecewise import times
+
+
+def sigmoid(x: Expr) -> Expr:
+    """1 / (1 + e^-x), with both sides of the fraction scaled down so that e^-x cannot overflow."""
+    fmt, room = x.fmt, headroom(x.fmt)
+    reduced = reduce(-clamp(x, -vanishing(fmt), saturating(fmt)), -room)
+    above, below = exp_ratio(reduced.r)
+    one = real(bits(below) - (room << fmt.mantissa))
+    return one / fma(above, reduced.scale, one)
+
+
+def _bell(a: Expr, height: float) -> Expr:
+    """height * e^-a / (1 + e^-a)^2 for a >= 0."""
+    fmt, room = a.fmt, headroom(a.fmt)
+    reduced = reduce(-minimum(vanishing(fmt) + 2, a), room)
+    above, below = exp_ratio(reduced.r)
+    above = above * reduced.scale
+    total = fma(above, 2.0**-room, below)
+    return (above * below) / (total * total) * (height * 2.0**-room)
+
+
+def sigmoid_grad(x: Expr) -> Expr:
+    return _bell(abs(x), 1)
+
+
+def sigmoid_backward_from_output(grad: Expr, y: Expr) -> Expr:
+    return grad * fma(-y, y, y)
+
+
+def tanh(x: Expr) -> Expr:
+    """(e^2a - 1) / (e^2a + 1) at a = |x|, where e^2a = s (c + r) / (c - r) and c = r coth(r/2)."""
+    a = abs(x)
+    reduced = reduce_roughly(minimum(saturating(x.fmt), a + a))
+    r, s = reduced.r, reduced.scale
+    c = r_coth_half(r)
+    less, more = s - 1, s + 1
+    return copysign(fma(less, c, more * r) / fma(more, c, less * r), x)
+
+
+def tanh_grad(x: Expr) -> Expr:
+    return _bell(abs(x + x), 4)
+
+
+def tanh_backward_from_output(grad: Expr, y: Expr) -> Expr:
+    return grad * fma(-y, y, 1)
+
+
+def softsign(x: Expr) -> Expr:
+    a = minimum(2.0**60, abs(x))
+    return copysign(a / (a + 1), x)
+
+
+def softsign_grad(x: Expr) -> Expr:
+    root = 1 / (abs(x) + 1)
+    return root * root
+
+
+def _plus_softplus_tail(base: Expr, u: Expr, beta: Expr | None = None) -> Expr:
+    """base + log(1 + e^-|u|) / beta, from log(1 + e) = 2 atanh(e / (2 + e))."""
+    r, head, tail = reduce_deeply(-abs(u))
+    above, below = exp_ratio(r)
+    above = above * head
+    logarithm = twice_atanh(above / (above + (below + below)), coefficients.ATANH_THIRD)
+    return fma((logarithm if beta is None else logarithm / beta) * tail, tail, base)
+
+
+def softplus(x: Expr, beta: Expr) -> Expr:
+    return _plus_softplus_tail(maximum(0, x), beta * x, beta)
+
+
+def softplus_grad(x: Expr, beta: Expr) -> Expr:
+    return sigmoid(beta * x)
+
+
+def log_sigmoid(x: Expr) -> Expr:
+    return -_plus_softplus_tail(maximum(0, -x), x)
+
+
+def log_sigmoid_grad(x: Expr) -> Expr:
+    return sigmoid(-x)
+
+
+def logit(x: Expr) -> Expr:
+    """log(b / a) for a = min(x, 1 - x) and b = 1 - a, as k ln 2 + 2 atanh((b - 2^k a) / (b + 2^k a)).
+
+    Subtracting bit patterns gives a k that keeps the fraction within 1/5. Both its sides are
+    formed from `a` in one fma each, because b is rounded.
+    """
+    fmt, room = x.fmt, headroom(x.fmt)
+    a = minimum(1 - x, x)
+    lifted = a * 2.0**room  # Normal, even if a is not.
+    k = exponent_field(
+        (bits(1 - a) - bits(lifted)) + ((2 * (fmt.bias + room) + 1) << fmt.mantissa - 1)
+    )
+    scale = power_of_two(k - room)
+    s = fma(-lifted, scale + 2.0**-room, 1) / fma(lifted, scale - 2.0**-room, 1)
+    size = plus_ln2_times(k, twice_atanh(s, coefficients.ATANH_FIFTH))
+    return copysign(select(a > 0, size, select(equal(a, 0), INF, NAN)), x - 0.5)
+
+
+def logit_grad(x: Expr) -> Expr:
+    product = fma(-x, x, x)
+    return select(product < 0, NAN, 1 / abs(product))
+
+
+def sigmoid_cross_entropy(logits: Expr, targets: Expr) -> Expr:
+    """The part that is linear in the logit is formed first, so that a small loss survives."""
+    slope = select(logits > 0, 1 - targets, -targets)
+    return _plus_softplus_tail(times(logits, slope), logits)
+
+
+def sigmoid_cross_entropy_backward(grad: Expr, logits: Expr, targets: Expr) -> Expr:
+    lesser = sigmoid(-abs(logits))
+    return grad * select(logits > 0, (1 - targets) - lesser, lesser - targets)

@@ -1,0 +1,70 @@
+"""Argument handling that several families need."""
+
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from .. import _arguments, _dtypes, _integrations
+from .._operation import OPERATIONS
+from .._row_call import deliver
+
+Approximate: TypeAlias = Literal["none", "tanh"]
+
+
+def gelu_form(kernel: str, approximate: Approximate) -> str:
+    """Return the name of a gelu or geglu kernel, in the form asked for."""
+    if approximate == "none":
+        return kernel
+    if approximate == "tanh":
+        return kernel.replace("lu", "lu_tanh", 1)
+    raise ValueError(f"approximate must be 'none' or 'tanh', not {approximate!r}")
+
+
+def checked_weight(x: Any, weight: Any) -> Any:
+    """Refuse a 1-D weight that fits axis 1, where PyTorch puts it, unless that is the last axis."""
+    shape = np.shape(x)
+    if len(shape) > 2 and shape[1] > 1 and np.shape(weight) == shape[1:2]:
+        if hasattr(weight, "dims"):  # Its axis has a name.
+            return weight
+        channels = (shape[1],) + (1,) * (len(shape) - 2)
+        last = (1,) * (len(shape) - 2) + (shape[1],)
+        raise ValueError(
+            f"a 1-D weight goes on axis 1 in PyTorch and on the last axis in NumPy, and x has "
+            f"shape {tuple(shape)}: pass weight.reshape{channels} for axis 1, or "
+            f"weight.reshape{last} for the last axis"
+        )
+    return weight
+
+
+def sum_to_shape(gradient: Any, shape: tuple[int, ...], dtype: _dtypes.DType) -> Any:
+    """Sum over the axes along which an operand of this shape was broadcast."""
+    extra = gradient.ndim - len(shape)
+    axes = [
+        *range(extra),
+        *(extra + k for k, n in enumerate(shape) if n != gradient.shape[extra + k]),
+    ]
+    with np.errstate(all="ignore"):
+        if axes:
+            gradient = gradient.sum(tuple(axes), np.float64).reshape(shape)
+        return gradient.astype(dtype, copy=False)[()]
+
+
+def operand_gradients(kernel: str, out: Any, *inputs: Any) -> Any:
+    """Run a backward pass of (grad, a, b), and return the gradients in the shapes of a and b."""
+    operation = OPERATIONS[kernel]
+    if integration := _integrations.find(*inputs, out):
+        return integration.operand_gradients(operation, inputs, out)
+    shapes = [np.shape(operand) for operand in inputs[1:]]
+    if shapes[0] == shapes[1] == np.shape(inputs[0]):
+        return operation.call(out, *inputs)
+    arrays, dtype = operation.prepare(inputs)
+    if out is not None:
+        if not isinstance(out, tuple) or len(out) != 2:
+            raise TypeError("out must be a pair of arrays")
+        for target, shape in zip(out, shapes, strict=True):
+            _arguments.check_out(target, shape, dtype)
+    # The terms of a sum are kept in the working type.
+    wide = [_arguments.clean(array, _dtypes.working_type(dtype)) for array in arrays]
+    terms = operation.call(None, *wide)
+    results = [sum_to_shape(*pair, dtype) for pair in zip(terms, shapes, strict=True)]
+    return tuple(results if out is None else map(deliver, results, out))

@@ -1,0 +1,162 @@
+"""An elementwise kernel, from the caller's arguments to whichever backend runs it."""
+
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import _arguments, _dtypes, _integrations
+from ._backends import c
+from ._catalogue import KERNELS, Kernel
+
+if TYPE_CHECKING:
+    from ._formulas.graph import Format, Graph
+
+#: FA_MAX_OPERANDS, less one.
+MAX_OPERANDS = 11
+
+_by_address: dict[int, "Operation"] = {}
+
+
+class Operation:
+    """A built-in kernel, or one that a user's activation has traced.
+
+    `call(out, *inputs)` is what a public function calls. With the extension it is a shortcut in
+    C, which passes on to `general` whatever needs checking or converting.
+    """
+
+    def __init__(self, kernel: Kernel, trace: Callable[["Format"], "Graph"], address: int) -> None:
+        self.kernel, self.trace, self.address = kernel, trace, address
+        self.names = (*kernel.data, *(parameter.name for parameter in kernel.parameters))
+        self.call: Callable[..., Any] = self.general
+        self._loops: dict[int, Any] = {}
+        if c.lib:
+            self.call = c.exports["make_shortcut"](address, self.general)
+            _by_address[address] = self
+
+    @classmethod
+    def from_trace(cls, kernel: Kernel, trace: Callable[["Format"], "Graph"]) -> "Operation":
+        """Return an operation that has no C loop, and so always runs on Numba."""
+        from ._formulas.graph import F32
+        from ._formulas.kernels import cost
+
+        counts = len(kernel.data), len(kernel.parameters), kernel.outputs
+        if sum(counts) > MAX_OPERANDS:
+            raise TypeError(f"{kernel.name} has more than {MAX_OPERANDS} inputs and outputs")
+        if not c.lib:
+            return cls(kernel, trace, 0)
+        address = c.lib.fa_new_kernel(kernel.name.encode(), *counts, cost(trace(F32)))
+        if not address:
+            raise MemoryError
+        return cls(kernel, trace, address)
+
+    @functools.cached_property
+    def ufunc(self) -> np.ufunc:
+        if c.lib:
+            doc = f"The bare kernel {self.kernel.name}({', '.join(self.names)})."
+            ufunc: np.ufunc = c.exports["make_ufunc"](self.address, doc)
+        else:
+            from ._backends.numba_elementwise import compile_ufunc
+
+            ufunc = compile_ufunc(self.kernel, self.trace)
+        vars(ufunc).update(__module__="fastact.ufuncs", __qualname__=self.kernel.name)  # To pickle.
+        return ufunc
+
+    def compile(self, working: int) -> None:
+        """Hand the dispatcher a Numba loop for c.WORKING_TYPES[working]."""
+        from ._backends.numba_elementwise import compile_loop
+        from ._formulas.graph import FORMATS
+
+        loop = self._loops.setdefault(working, compile_loop(self.trace(FORMATS[working])))
+        c.lib.fa_set_numba_loop(self.address, working, loop.address)
+
+    def general(self, out: Any, *inputs: Any) -> Any:
+        if integration := _integrations.find(*inputs, out):
+            return integration.elementwise(self, inputs, out)
+        operands, dtype = self.prepare(inputs)
+        outs = out if isinstance(out, tuple) else (out,) * self.kernel.outputs
+        if out is not None or not c.lib or len(operands) > 1:
+            shape = _arguments.common_shape(dict(zip(self.names, operands, strict=True)))
+        if out is not None:
+            self._check_outs(outs, shape, dtype)
+        with np.errstate(all="ignore"):  # Casts may overflow.
+            if c.lib:
+                return self.ufunc(*operands, out=outs, dtype=dtype.type, casting="unsafe")
+            return self._without_extension(operands, outs, shape, dtype)
+
+    def prepare(self, inputs: tuple[Any, ...]) -> tuple[list[Any], _dtypes.DType]:
+        """Return the inputs as checked arrays, and the dtype of the result."""
+        count = len(self.kernel.data)
+        arrays = [_arguments.as_array(*pair) for pair in zip(inputs, self.names, strict=True)]
+        dtype = _dtypes.result_type(
+            array.dtype
+            for array, given in zip(arrays[:count], inputs, strict=False)
+            if type(given) not in (int, float)
+        )
+        for k, parameter in enumerate(self.kernel.parameters, count):
+            arrays[k] = _arguments.clean(arrays[k], _dtypes.working_type(dtype))
+            if parameter.positive:
+                _arguments.check_positive(arrays[k], parameter.name)
+        return arrays, dtype
+
+    def _check_outs(
+        self, outs: tuple[Any, ...], shape: tuple[int, ...], dtype: _dtypes.DType
+    ) -> None:
+        if len(outs) != self.kernel.outputs:
+            raise ValueError(f"out must hold {self.kernel.outputs} arrays, not {len(outs)}")
+        for out in outs:
+            # As with a ufunc, the inputs may broadcast to a larger `out`.
+            whole = getattr(out, "shape", ())
+            fits = len(whole) >= len(shape) and all(
+                n in (1, m) for n, m in zip(shape[::-1], whole[::-1], strict=False)
+            )
+            _arguments.check_out(out, whole if fits else shape, dtype)
+
+    def _without_extension(
+        self,
+        operands: list[Any],
+        outs: tuple[Any, ...],
+        shape: tuple[int, ...],
+        dtype: _dtypes.DType,
+    ) -> Any:
+        from ._backends.numba_elementwise import apply_in_blocks
+
+        count = len(self.kernel.data)
+        # A Python number is rounded to the result's dtype, as a ufunc does it.
+        operands[:count] = [x if x.ndim else x.astype(dtype) for x in operands[:count]]
+        like = next((x for x in operands if x.shape == shape), operands[0])
+        results = [
+            out
+            if out is not None and out.dtype == dtype
+            else np.empty_like(like, dtype, shape=shape)
+            for out in outs
+        ]
+        apply_in_blocks(self.ufunc, operands, results, _dtypes.working_type(dtype))
+        for k, out in enumerate(outs):
+            if out is None:
+                results[k] = results[k] if shape else results[k][()]
+            elif results[k] is not out:
+                out[...] = results[k]
+                results[k] = out
+        return results[0] if len(results) == 1 else tuple(results)
+
+
+def _trace_builtin(kernel: Kernel, fmt: "Format") -> "Graph":
+    from ._formulas.kernels import trace
+
+    return trace(kernel, fmt)
+
+
+c.exports["promote"] = _dtypes.promote
+c.exports["compile"] = lambda address, working: _by_address[address].compile(working)
+
+OPERATIONS = {
+    name: Operation(
+        kernel,
+        functools.partial(_trace_builtin, kernel),
+        c.lib.fa_builtin_kernel(index) if c.lib else 0,
+    )
+    for index, (name, kernel) in enumerate(KERNELS.items())
+}
+CALLS = {name: operation.call for name, operation in OPERATIONS.items()}

@@ -1,0 +1,44 @@
+"""What runs here, and why."""
+
+from collections import Counter
+
+from . import _threads, _tuning
+from ._backends import NAMES, c
+from ._dispatch import AUTO, available_backends
+from ._version import VERSION
+
+
+def _choice() -> str:
+    if not c.lib:
+        return f"numba, because there is no C extension: {c.failure}"
+    if (pinned := c.lib.fa_pinned_backend()) != AUTO:
+        return f"{NAMES[pinned]}, pinned by use_backend() or FASTACT_BACKEND"
+    best = available_backends()[0]
+    if best == "c-portable":
+        return "c-portable, and numba for large arrays, because this CPU has no vector C code"
+    if _tuning.winners:
+        return f"as tuned, with {best} wherever a Numba kernel won but is not compiled yet"
+    return f"{best}, the widest C code that this CPU runs"
+
+
+def _tuned() -> str:
+    wins = Counter(b for dtypes in _tuning.winners.values() for row in dtypes.values() for b in row)
+    counts = ", ".join(f"{backend} won {count} cases" for backend, count in wins.most_common())
+    return f"{counts} ({_tuning.cache_file()})" if wins else "none; tune() makes one"
+
+
+def show_config() -> None:
+    """Print the CPU, the backends, which is chosen and why, and the threads."""
+    default, source = _threads.default_threads()
+    threads = (
+        f"the default is {default}, from {source}" if c.lib else "the pool is part of the C core"
+    )
+    lines = {
+        "fastact": VERSION,
+        "CPU": _tuning.cpu_name(),
+        "backends": ", ".join(available_backends()),
+        "chosen": _choice(),
+        "tuning": _tuned(),
+        "threads": f"{_threads.get_num_threads()} ({threads})",
+    }
+    print("\n".join(f"{label:<9} {text}" for label, text in lines.items()))

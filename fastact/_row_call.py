@@ -1,0 +1,204 @@
+"""A row function's arguments, checked and handed to whichever backend runs its program."""
+
+import math
+import numbers
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+
+from . import _arguments, _dtypes
+from ._backends import c
+from ._catalogue import ROW_PROGRAMS
+from ._dtypes import FLOAT32, FLOAT64, Array
+
+Axis: TypeAlias = int | tuple[int, ...] | None
+
+_INDEX = {name: index for index, name in enumerate(ROW_PROGRAMS)}
+
+
+def normalise_axes(axis: Axis, ndim: int) -> tuple[int, ...]:
+    """As in NumPy's reductions, a 0-d array also accepts axis 0 and -1."""
+    if type(axis) is int and ndim:
+        return (normalize_axis_index(axis, ndim),)
+    if axis is None:
+        return tuple(range(ndim))
+    try:
+        if isinstance(axis, bool):
+            raise TypeError
+        return normalize_axis_tuple(axis, ndim or 1, "axis")[:ndim]
+    except TypeError:
+        raise TypeError(f"axis must be an integer, a tuple of them or None, not {axis!r}") from None
+
+
+def _temperature(value: Any, working: _dtypes.DType) -> float:
+    if not isinstance(value, numbers.Real):
+        given = _arguments.as_array(value, "temperature")
+        if given.ndim:
+            raise TypeError(f"temperature must be one number, not an array of shape {given.shape}")
+    number = float(value)
+    if not 1e-30 < number < 1e30:
+        _arguments.check_positive(_arguments.clean(np.array(number), working), "temperature")
+    return number
+
+
+def _coincide(a: Array, b: Array) -> bool:
+    """Whether they are the same elements."""
+    return a is b or (
+        (a.ctypes.data, a.strides, a.shape, a.dtype) == (b.ctypes.data, b.strides, b.shape, b.dtype)
+    )
+
+
+class RowCall:
+    """The operands of one call. `grad` is data like x, and `b` is a parameter like `bias`."""
+
+    __slots__ = ("axes", "bias", "dtype", "partner", "temperature", "where", "x")
+
+    def __init__(
+        self,
+        x: Any,
+        axis: Axis,
+        where: Any = None,
+        bias: Any = None,
+        temperature: Any = 1.0,
+        *,
+        name: str = "x",
+        grad: Any = None,
+        b: Any = None,
+        row_grad: Any = None,
+    ) -> None:
+        self.where: Array | None = None
+        self.bias: Array | None = None
+        self.partner: Array | None = None
+        if (
+            type(x) is np.ndarray
+            and (x.dtype is FLOAT32 or x.dtype is FLOAT64)
+            and x.flags.aligned
+            and grad is None
+            and row_grad is None
+        ):
+            self.x: Array = x
+        else:
+            self._take_data(name, x, grad, row_grad)
+        self.dtype = self.x.dtype
+        if not (where is None and bias is None and b is None and grad is None):
+            self._take_companions(name, where, bias, b)
+        self.axes = normalise_axes(axis, self.x.ndim)
+        plain = type(temperature) is float and temperature == 1
+        self.temperature = (
+            1.0 if plain else _temperature(temperature, _dtypes.working_type(self.dtype))
+        )
+
+    def _take_data(self, name: str, x: Any, grad: Any, row_grad: Any) -> None:
+        given = {name: x, "grad": row_grad if grad is None else grad}
+        arrays = {
+            key: np.asarray(_arguments.as_array(value, key))
+            for key, value in given.items()
+            if key == name or value is not None
+        }
+        dtype = _dtypes.result_type(
+            array.dtype for key, array in arrays.items() if type(given[key]) not in (int, float)
+        )
+        self.x = _arguments.clean(arrays[name], dtype)
+        if grad is not None:
+            self.partner = _arguments.clean(arrays["grad"], dtype)
+
+    def _take_companions(self, name: str, where: Any, bias: Any, b: Any) -> None:
+        arrays = {name: self.x}
+        if self.partner is not None:
+            arrays["grad"] = self.partner
+        if b is not None:
+            self.partner = arrays["b"] = self.parameter(b, "b")
+        if bias is not None:
+            self.bias = arrays["bias"] = self.parameter(bias, "bias")
+        if where is not None:
+            self.where = arrays["where"] = np.asarray(where)
+            if self.where.dtype != np.bool_:
+                raise TypeError(f"where must be boolean, not {self.where.dtype}")
+        shape = _arguments.common_shape(arrays)
+        if shape != self.x.shape:
+            self.x = np.broadcast_to(self.x, shape)
+
+    def parameter(self, value: Any, name: str) -> Array:
+        """Return it rounded to the working type. The backends widen x's own type as they go."""
+        array = np.asarray(_arguments.as_array(value, name))
+        same = array.dtype == self.dtype
+        return _arguments.clean(array, self.dtype if same else _dtypes.working_type(self.dtype))
+
+    def row_shape(self, keepdims: bool = True) -> tuple[int, ...]:
+        shape = list(self.x.shape)
+        if not keepdims:
+            return tuple([n for axis, n in enumerate(shape) if axis not in self.axes])
+        for axis in self.axes:
+            shape[axis] = 1
+        return tuple(shape)
+
+    def per_row(self, array: Array, name: str, keepdims: bool = False) -> Array:
+        """Return an argument that has one value for each row, with the row's axes as 1."""
+        shape = self.row_shape(keepdims)
+        if array.shape != shape:
+            try:
+                array = np.broadcast_to(array, shape)
+            except ValueError:
+                raise ValueError(
+                    f"{name} has shape {array.shape}, but there is a row for each of {shape}"
+                ) from None
+        return array if keepdims else np.expand_dims(array, self.axes)
+
+    def new_per_row(self) -> Array:
+        """Return room for one result per row, in x's memory order."""
+        if self.x.ndim - len(self.axes) < 2:
+            return np.empty(self.row_shape(), self.dtype)
+        return np.empty_like(self.x, shape=self.row_shape())
+
+    def squeezed(self, per_row: Array, keepdims: bool = False) -> Any:
+        result = per_row if keepdims else per_row.squeeze(self.axes)
+        return result if result.ndim else result[()]
+
+    def locate_labels(self, labels: Any) -> tuple[Array, ...]:
+        """Return the index of each row's labelled entry. Several axes count as one, in C order."""
+        array = np.asarray(labels)
+        if array.dtype.kind not in "iu" and array.size:
+            raise TypeError(f"labels must be integers, not {array.dtype}")
+        lengths = [self.x.shape[axis] for axis in self.axes]
+        if array.size and not 0 <= int(array.min()) <= int(array.max()) < math.prod(lengths):
+            bad = array.min() if array.min() < 0 else array.max()
+            raise ValueError(f"labels must lie in [0, {math.prod(lengths)}), and one is {bad}")
+        rest = self.per_row(array.astype(np.intp, copy=False), "labels")
+        index = list(np.indices(rest.shape, sparse=True))
+        for axis in self.axes[:0:-1]:
+            rest, index[axis] = np.divmod(rest, self.x.shape[axis])
+        if self.axes:
+            index[self.axes[0]] = rest
+        return tuple(index)
+
+    def run(self, program: str, out: Array | None, *per_row: Array | None) -> None:
+        """`per_row` holds the last operands of an fa_row_call: grad, picked, result and sign."""
+        operands = (self.x, self.partner, self.bias, self.where, out, *per_row)
+        if c.lib and c.exports["rows"](_INDEX[program], self.axes, self.temperature, *operands):
+            return
+        from ._backends import numba_rows
+
+        numba_rows.run(program, self.axes, self.temperature, *operands)
+
+    def entries(self, program: str, out: Any, *per_row: Array | None) -> Any:
+        """Run a program that has a result for each entry, and return that."""
+        if out is None:
+            result = np.empty_like(self.x)
+            self.run(program, result, *per_row)
+            return result if result.ndim else result[()]
+        _arguments.check_out(out, self.x.shape, self.dtype)
+        inputs = [a for a in (self.x, self.partner, self.bias, self.where) if a is not None]
+        entangled = [a for a in inputs if np.may_share_memory(a, out) and not _coincide(a, out)]
+        entangled += [a for a in per_row if a is not None and np.may_share_memory(a, out)]
+        if out.dtype == self.dtype and out.flags.aligned and not entangled:
+            self.run(program, out, *per_row)
+            return out
+        return deliver(self.entries(program, None, *per_row), out)
+
+
+def deliver(result: Any, out: Any) -> Any:
+    """Copy a result into an `out` that has been checked."""
+    with np.errstate(all="ignore"):
+        np.copyto(out, result, casting="unsafe")
+    return out

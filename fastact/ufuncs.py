@@ -1,0 +1,28 @@
+"""Every elementwise kernel as a bare `numpy.ufunc`, for `where=`, `dtype=` and `out=` tuples.
+
+A ufunc takes each numeric parameter as a required input, and does not check its value.
+"""
+
+import numpy as np
+
+from ._catalogue import ALIASES
+from ._operation import OPERATIONS
+
+_KERNEL_NAMES = {name: name for name in OPERATIONS if not name.startswith("_")} | {
+    alias + suffix: name + suffix
+    for alias, name in ALIASES.items()
+    for suffix in ("", "_grad", "_backward")
+}
+__all__ = sorted(_KERNEL_NAMES)
+
+
+def __getattr__(name: str) -> np.ufunc:
+    """Ufuncs are made on first use, since without the C extension that means compiling."""
+    if name not in _KERNEL_NAMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    ufunc = globals()[name] = OPERATIONS[_KERNEL_NAMES[name]].ufunc
+    return ufunc
+
+
+def __dir__() -> list[str]:
+    return __all__

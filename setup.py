@@ -1,0 +1,73 @@
+"""Builds the C extension. If that fails, the package installs without it and keeps the reason."""
+
+import os
+import runpy
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import cffi
+import numpy as np
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import BaseError, CCompilerError
+
+recipe = runpy.run_path("csrc/recipe.py")
+MODULE = "fastact._fastact_core"
+GLUE = Path("csrc/python")
+
+
+class BuildCore(build_ext):
+    """Generates the formulas and cffi's wrapper, and compiles the sources side by side."""
+
+    def build_extension(self, ext: Extension) -> None:
+        generated = Path(self.build_temp) / "generated"
+        sources = [*recipe["generate"](generated), *sorted(GLUE.glob("*.c"))]
+        ffi = cffi.FFI()
+        ffi.cdef((GLUE / "declarations.h").read_text())
+        ffi.set_source(MODULE, '#include "glue.h"')
+        ffi.emit_c_code(str(generated / "wrapper.c"))
+        ext.sources = [os.path.relpath(generated / "wrapper.c")]
+        ext.include_dirs = [
+            *map(str, recipe["include_folders"](generated)),
+            str(GLUE),
+            np.get_include(),
+        ]
+
+        def compile_one(source: Path) -> str:
+            objects: list[str] = self.compiler.compile(
+                [os.path.relpath(source)],
+                output_dir=self.build_temp,
+                macros=list(ext.define_macros),
+                include_dirs=ext.include_dirs,
+                extra_postargs=ext.extra_compile_args,
+            )
+            return objects[0]
+
+        reason = Path(self.get_ext_fullpath(ext.name)).with_name("_build_failure.txt")
+        reason.parent.mkdir(parents=True, exist_ok=True)
+        reason.unlink(missing_ok=True)
+        try:
+            with ThreadPoolExecutor(os.cpu_count()) as pool:
+                ext.extra_objects = list(pool.map(compile_one, sources))
+            super().build_extension(ext)
+        except (BaseError, CCompilerError) as error:
+            reason.write_text(str(error))
+            raise
+
+
+setup(
+    ext_modules=[
+        Extension(
+            MODULE,
+            sources=[],
+            define_macros=[("Py_LIMITED_API", "0x030A0000")],
+            extra_compile_args=recipe["FLAGS"],
+            extra_link_args=["-pthread"],
+            libraries=["m"],
+            py_limited_api=True,
+            optional=not os.environ.get("FASTACT_REQUIRE_C"),
+        )
+    ],
+    cmdclass={"build_ext": BuildCore},
+    options={"bdist_wheel": {"py_limited_api": "cp310"}, "build_ext": {"force": True}},
+)

@@ -1,0 +1,170 @@
+"""Fit every coefficient that the formulas use, and write fastact/_formulas/coefficients.py.
+
+    python tools/fit_coefficients.py
+
+Each fit is minimax by Lawson's reweighted least squares. The coefficients are then rounded one at
+a time, and those still free make up for each rounding.
+"""
+
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from mpmath import mp
+
+Real: TypeAlias = Any  # mpmath has no type annotations.
+Curve: TypeAlias = Callable[[Real], Real]
+
+TARGET = Path(__file__).resolve().parents[1] / "fastact" / "_formulas" / "coefficients.py"
+PRECISION = {32: 24, 64: 53}
+NODES = 160
+ROUNDS = 40
+GELU_REACH = {32: 14.75, 64: 38.75}
+
+
+def rounded(value: Real, digits: int) -> Real:
+    with mp.workprec(digits):
+        return +value
+
+
+def two_parts(value: Real, digits: int, first: int | None = None) -> list[Real]:
+    high = rounded(value, first or digits)
+    return [high, rounded(value - high, digits)]
+
+
+def chebyshev(low: Real, high: Real) -> list[Real]:
+    return [
+        low + (high - low) * (1 - mp.cospi((k + 0.5) / mp.mpf(NODES))) / 2 for k in range(NODES)
+    ]
+
+
+def least_squares(columns: Sequence[list[Real]], target: list[Real]) -> list[Real]:
+    normal = mp.matrix([[mp.fdot(a, b) for b in columns] for a in columns])
+    return list(mp.lu_solve(normal, mp.matrix([mp.fdot(a, target) for a in columns])))
+
+
+def fit(
+    curve: Curve, weight: Curve, nodes: list[Real], digits: int, above: int, below: int = 0
+) -> list[Real]:
+    """Return p, then q, minimising |weight * (p(x) / (1 + x q(x)) - curve)|.
+
+    p has `above` coefficients and q has `below`, both in rising order.
+    """
+    values, weights = [curve(x) for x in nodes], [weight(x) for x in nodes]
+    basis = [[x**k for x in nodes] for k in range(above)]
+    basis += [[-y * x ** (k + 1) for x, y in zip(nodes, values, strict=True)] for k in range(below)]
+
+    def denominators(solution: list[Real]) -> list[Real]:
+        return [mp.polyval([*reversed(solution[above:]), 1], x) for x in nodes]
+
+    def errors(solution: list[Real]) -> list[Real]:
+        points = zip(nodes, values, weights, denominators(solution), strict=True)
+        return [
+            abs(w * (mp.polyval(solution[above - 1 :: -1], x) / d - y)) for x, y, w, d in points
+        ]
+
+    emphasis, solution = [mp.one] * NODES, [mp.zero] * len(basis)
+    for turn in range(ROUNDS):
+        parts = zip(emphasis, weights, denominators(solution), strict=True)
+        scale = [mp.sqrt(e) * w / d for e, w, d in parts]
+        *columns, target = (
+            [a * s for a, s in zip(c, scale, strict=True)] for c in (*basis, values)
+        )
+        solution = least_squares(columns, target)
+        if turn > 4:  # The denominator has settled.
+            emphasis = [e * error for e, error in zip(emphasis, errors(solution), strict=True)]
+
+    free = sorted(range(len(basis)), key=lambda k: k if k < above else k - above + 0.5)
+    while free:
+        k = free.pop(0)
+        solution[k] = rounded(solution[k], digits)
+        target = [t - solution[k] * c for t, c in zip(target, columns[k], strict=True)]
+        if free:
+            for j, value in zip(
+                free, least_squares([columns[j] for j in free], target), strict=True
+            ):
+                solution[j] = value
+    print(f"  error {float(max(errors(solution)) * 2**digits):.3f} * 2^-{digits}")
+    return solution
+
+
+def tables(bits: int) -> dict[tuple[str, str], list[Real]]:
+    """Return the tables for one format, by name and description."""
+    digits, double = PRECISION[bits], bits == 64
+    r_max = mp.ln2 / 2 * 1.001
+
+    def atanh(s_max: float, count: int) -> list[Real]:
+        def curve(z: Real) -> Real:
+            return (2 * mp.atanh(mp.sqrt(z)) / mp.sqrt(z) - 2) / z
+
+        return fit(curve, lambda z: z / 2, chebyshev(0, s_max**2), digits, count)
+
+    def scaled_tail(a: Real) -> Real:
+        return mp.ncdf(-a) * mp.exp(a * a / 2)
+
+    root = rounded(mp.sqrt(2 * mp.pi), digits)
+    gelu_nodes = [3 * t / (1 - t) for t in chebyshev(0, GELU_REACH[bits] / (GELU_REACH[bits] + 3))]
+    terms = 10 if double else 4
+    gelu = fit(
+        lambda a: root - (1 / scaled_tail(a) - 2) / a,
+        lambda a: a * scaled_tail(a),
+        gelu_nodes,
+        digits,
+        terms,
+        terms,
+    )
+    linear = 2 * mp.sqrt(2 / mp.pi)
+    return {
+        ("LN2", "ln 2 in two parts."): two_parts(mp.ln2, digits),
+        ("LN2_SHORT", "The same, with a first part whose multiples in a row's range are exact."): (
+            two_parts(mp.ln2, digits, 40 if double else 14)
+        ),
+        ("EXPM1", "e^r = 1 + r + r^2 p(r), for |r| <= ln(2) / 2."): fit(
+            lambda r: (mp.expm1(r) - r) / r**2,
+            lambda r: r**2 / abs(mp.expm1(r)),
+            chebyshev(-r_max, r_max),
+            digits,
+            10 if double else 5,
+        ),
+        ("COTH", "r coth(r / 2) = 2 + z p(z), for z = r^2 and |r| <= ln(2) / 2."): fit(
+            lambda z: (mp.sqrt(z) * mp.coth(mp.sqrt(z) / 2) - 2) / z,
+            lambda z: z / 2,
+            chebyshev(0, r_max**2),
+            digits,
+            5 if double else 2,
+        ),
+        ("ATANH_THIRD", "2 atanh(s) = 2s + s z p(z), for z = s^2 and |s| <= 1/3."): atanh(
+            0.3334, 10 if double else 4
+        ),
+        ("ATANH_FIFTH", "The same for |s| <= 1/5."): atanh(0.2005, 7 if double else 3),
+        ("GELU_REACH", "From here on, a Phi(-a) and its derivative round to 0."): [
+            GELU_REACH[bits]
+        ],
+        ("GELU_ABOVE", "e^(-a^2/2) / Phi(-a) = 2 + a (sqrt(2 pi) - p(a) / q(a)): p."): gelu[:terms],
+        ("GELU_BELOW", "And q."): [1, *gelu[terms:]],
+        ("GELU_TANH_LINEAR", "2 sqrt(2 / pi) in two parts, the first one short."): two_parts(
+            linear, digits, digits - 6
+        ),
+        ("GELU_TANH_CUBIC", "0.044715 times that, in two parts."): two_parts(
+            linear * mp.mpf("0.044715"), digits
+        ),
+    }
+
+
+def main() -> None:
+    mp.dps = 100
+    by_format = {bits: tables(bits) for bits in PRECISION}
+    lines = ['"""Written by tools/fit_coefficients.py. Keys are bit widths; powers rise."""']
+    for name, description in by_format[32]:
+        lines += ["", f"# {description}", f"{name}: dict[int, tuple[float, ...]] = {{"]
+        for bits, table in by_format.items():
+            lines.append(f"    {bits}: {tuple(float(c) for c in table[name, description])},")
+        lines.append("}")
+    TARGET.write_text("\n".join(lines) + "\n")
+    subprocess.run([sys.executable, "-m", "ruff", "format", "-q", TARGET], check=True)
+
+
+if __name__ == "__main__":
+    main()
