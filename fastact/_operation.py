@@ -8,7 +8,7 @@ import numpy as np
 
 from . import _arguments, _dtypes, _integrations
 from ._backends import c
-from ._catalogue import KERNELS, Kernel
+from ._catalogue import FUNCTIONS, KERNELS, Kernel
 
 if TYPE_CHECKING:
     from ._formulas.graph import Format, Graph
@@ -30,10 +30,17 @@ class Operation:
         self.kernel, self.trace, self.address = kernel, trace, address
         self.names = (*kernel.data, *(parameter.name for parameter in kernel.parameters))
         self.call: Callable[..., Any] = self.general
+        #: For a forward kernel, its backward pass.
+        self.backward: Operation | None = None
+        #: How it pickles.
+        self.reduce: tuple[Any, ...] = (_builtin, (kernel.name,))
         self._loops: dict[int, Any] = {}
         if c.lib:
             self.call = c.exports["make_shortcut"](address, self.general)
             _by_address[address] = self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.reduce
 
     @classmethod
     def from_trace(cls, kernel: Kernel, trace: Callable[["Format"], "Graph"]) -> "Operation":
@@ -142,6 +149,10 @@ class Operation:
         return results[0] if len(results) == 1 else tuple(results)
 
 
+def _builtin(name: str) -> Operation:
+    return OPERATIONS[name]
+
+
 def _trace_builtin(kernel: Kernel, fmt: "Format") -> "Graph":
     from ._formulas.kernels import trace
 
@@ -159,4 +170,6 @@ OPERATIONS = {
     )
     for index, (name, kernel) in enumerate(KERNELS.items())
 }
+for _name in FUNCTIONS:
+    OPERATIONS[_name].backward = OPERATIONS[f"{_name}_backward"]
 CALLS = {name: operation.call for name, operation in OPERATIONS.items()}
