@@ -142,6 +142,7 @@ def tables(bits: int) -> dict[tuple[str, str], list[Real]]:
         ("GELU_REACH", "From here on, a Phi(-a) and its derivative round to 0."): [
             GELU_REACH[bits]
         ],
+        ("ROOT_TWO_PI", "sqrt(2 pi), rounded as the next fit assumes."): [root],
         ("GELU_ABOVE", "e^(-a^2/2) / Phi(-a) = 2 + a (sqrt(2 pi) - p(a) / q(a)): p."): gelu[:terms],
         ("GELU_BELOW", "And q."): [1, *gelu[terms:]],
         ("GELU_TANH_LINEAR", "2 sqrt(2 / pi) in two parts, the first one short."): two_parts(

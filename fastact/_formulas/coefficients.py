@@ -84,6 +84,12 @@ GELU_REACH: dict[int, tuple[float, ...]] = {
     64: (38.75,),
 }
 
+# sqrt(2 pi), rounded as the next fit assumes.
+ROOT_TWO_PI: dict[int, tuple[float, ...]] = {
+    32: (2.5066282749176025,),
+    64: (2.5066282746310007,),
+}
+
 # e^(-a^2/2) / Phi(-a) = 2 + a (sqrt(2 pi) - p(a) / q(a)): p.
 GELU_ABOVE: dict[int, tuple[float, ...]] = {
     32: (0.9108576774597168, 0.5591306686401367, 0.1574152708053589, 0.01932276226580143),

@@ -147,12 +147,12 @@ def decay(x: Expr, factor: float = 1.0) -> Expr:
 def reduce_deeply(x: Expr) -> tuple[Expr, Expr, Expr]:
     """Return (r, head, tail) with e^x = e^r * head * tail^2, for x <= 0.
 
-    This reaches so far below the subnormals that the largest float cannot scale it back up.
+    This reaches so far below the subnormals that not even dividing by one brings it back up.
     `tail` is 1 as long as e^x counts beside 1.
     """
     fmt = x.fmt
-    reduced = reduce(maximum(-(2 * fmt.bias + fmt.mantissa + 3) * LN2, x))
-    half = fma(reduced.n, 0.5, rounder(fmt, fmt.mantissa // 2 + 5))
+    reduced = reduce(maximum(-2 * (fmt.bias + fmt.mantissa + 1) * LN2, x))
+    half = fma(reduced.n, 0.5, rounder(fmt, fmt.mantissa + 3))
     tail = bits(to_power(minimum(half, rounder(fmt))))
     head = (bits(reduced.scale) + (2 * fmt.bias << fmt.mantissa)) - (tail + tail)
     return reduced.r, real(head), real(tail)
@@ -168,7 +168,7 @@ def expm1_negative(x: Expr) -> Expr:
 def twice_atanh(s: Expr, table: dict[int, tuple[float, ...]]) -> Expr:
     """log((1 + s) / (1 - s)), in the range that `table` was fitted to."""
     z = s * s
-    return fma(s * z, polynomial(z, table[s.fmt.bits]), s + s)
+    return fma(s, z * polynomial(z, table[s.fmt.bits]), s + s)
 
 
 def plus_ln2_times(k: Expr, small: Expr) -> Expr:

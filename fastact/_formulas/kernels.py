@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from .._catalogue import KERNELS, Kernel
 from . import exponential_units, piecewise, self_gated, sigmoids
-from .graph import Expr, Format, Graph, constant, schedule, symbol
+from .graph import Expr, Format, Graph, constant, schedule, select, symbol
 
 _WRITTEN: dict[str, Callable[..., Expr]] = {
     name: formula
@@ -33,7 +33,10 @@ def evaluate(name: str, *inputs: Expr) -> tuple[Expr, ...]:
         if not grad:
             return (piecewise.times(value, up),)
         slope = _WRITTEN[f"{_GATES[function]}_grad"](gate)
-        return grad[0] * (slope * up), grad[0] * value
+        # The larger factor goes first, so that a small slope cannot underflow on the way.
+        larger = abs(grad[0]) > abs(up)
+        by_gate = (slope * select(larger, grad[0], up)) * select(larger, up, grad[0])
+        return by_gate, grad[0] * value
     if kernel.role == "grad":
         return evaluate(f"{function}_backward", constant(1, inputs[0].fmt), *inputs)[:1]
     return (inputs[0] * _WRITTEN[f"{function}_grad"](*inputs[1:]),)

@@ -101,7 +101,7 @@ def _gaussian_tail(x: Expr) -> tuple[Expr, Reduced, Expr]:
     reduced = reduce(high, headroom(fmt), low=fma(half, a, -high))
     above = polynomial(a, coefficients.GELU_ABOVE[fmt.bits])
     below = polynomial(a, coefficients.GELU_BELOW[fmt.bits])
-    return a, reduced, fma(a, math.sqrt(2 * math.pi) - above / below, 2)
+    return a, reduced, fma(a, coefficients.ROOT_TWO_PI[fmt.bits][0] - above / below, 2)
 
 
 def gelu(x: Expr) -> Expr:
