@@ -1,0 +1,1 @@
+"""The error bounds, special values and same-bits promise, against independent references."""

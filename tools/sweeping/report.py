@@ -1,0 +1,70 @@
+"""Keep the results of the sweep: as data that the tests replay, and as tables in the docs."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from fastact._reference import ulp_bound
+from sweeping.check import NAMES, Result
+
+_ROOT = Path(__file__).resolve().parents[2]
+DATA = _ROOT / "tests" / "accuracy" / "sweep.json"
+PAGE = _ROOT / "docs" / "accuracy.md"
+_BEGIN, _END = "<!-- tools/sweep.py: begin -->\n", "<!-- tools/sweep.py: end -->\n"
+
+_HEADER = (
+    "| Function | Bound | Largest error | At x | Range | Wrong-way steps (largest) | Same bits |\n"
+    "|---|--:|--:|--:|---|--:|---|"
+)
+
+
+def _cells(result: Result) -> list[str]:
+    number = np.dtype(result.dtype).type
+    differing = [f"{name}: {count:,} differ" for name, count in result.differences.items() if count]
+    steps = f"{result.wrong_steps:,} ({result.largest_wrong_step:.2g})"
+    return [
+        f"`{result.name}`",
+        f"{ulp_bound(result.name):g}",
+        f"{result.error:.2f}",
+        str(number(result.worst_input)) if result.error else "",
+        f"[{number(result.least) + 0!s}, {number(result.greatest) + 0!s}]",
+        steps if result.wrong_steps else "0",
+        ", ".join(differing) or "yes",
+    ]
+
+
+def describe(result: Result) -> str:
+    """Format one result for the terminal."""
+    _, bound, error, where, span, steps, same = _cells(result)
+    return (
+        f"{result.name:17} {result.dtype} {error:>5} of {bound:3} ULP at {where or 'any x'};"
+        f" range {span}; wrong-way steps {steps}; same bits: {same}"
+    )
+
+
+def load() -> list[Result]:
+    entries = json.loads(DATA.read_text(encoding="utf-8")) if DATA.exists() else []
+    return [Result(**entry) for entry in entries]
+
+
+def tables(results: list[Result]) -> str:
+    """Return one table for each dtype."""
+    lines = []
+    for dtype in sorted({result.dtype for result in results}):
+        chosen = [result for result in results if result.dtype == dtype]
+        backends = ", ".join(f"`{name}`" for name in chosen[0].differences)
+        lines += ["", f"### {dtype}", "", f"{chosen[0].inputs:,} inputs each, on {backends}.", ""]
+        lines += [_HEADER, *(f"| {' | '.join(_cells(result))} |" for result in chosen)]
+    return "\n".join([*lines, "", ""])
+
+
+def record(result: Result) -> None:
+    """Replace one result in the data file and in the docs."""
+    kept = {(old.name, old.dtype): old for old in [*load(), result] if old.name in NAMES}
+    results = sorted(kept.values(), key=lambda r: (r.dtype, NAMES.index(r.name)))
+    entries = ",\n".join(json.dumps(asdict(entry)) for entry in results)
+    DATA.write_text(f"[\n{entries}\n]\n", encoding="utf-8")
+    before, rest = PAGE.read_text(encoding="utf-8").split(_BEGIN)
+    PAGE.write_text(before + _BEGIN + tables(results) + rest[rest.index(_END) :], encoding="utf-8")
