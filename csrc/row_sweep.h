@@ -11,8 +11,8 @@ static const int MY(_slots)[] = SLOTS;
 static const T MY(_starts)[] = STARTS;
 
 /* One group: FA_GROUP vectors, `span` elements apart, from element `at`. */
-FA_INLINE void MY(_take_group)(const V *state, V *totals, const T *z, const T *w, T *stored,
-                               size_t at, size_t span) {
+FA_INLINE void MY(_take_group)(const T *const *state, V *totals, const T *z, const T *w,
+                               T *stored, size_t at, size_t span) {
     V entries[FA_GROUP], partners[FA_GROUP];
     EACH(g, FA_GROUP) {
         entries[g] = v_load(z + at + g * span);
@@ -23,8 +23,8 @@ FA_INLINE void MY(_take_group)(const V *state, V *totals, const T *z, const T *w
 }
 
 /* One vector, of which `count` elements exist. The others count as dropped. */
-FA_INLINE void MY(_take_single)(const V *state, V *totals, const T *z, const T *w, T *stored,
-                                size_t at, size_t count, T dropped) {
+FA_INLINE void MY(_take_single)(const T *const *state, V *totals, const T *z, const T *w,
+                                T *stored, size_t at, size_t count, T dropped) {
     V entry, partner = v_splat(0);
     if (count >= W) {
         entry = v_load(z + at);
@@ -44,8 +44,12 @@ FA_FUNCTION void MY(_along)(const fa_sweep *sweep) {
     for (size_t row = 0; row < s.rows; row++) {
         const T *z = line(&s.z, row), *w = PARTNER ? line(&s.w, row) : z;
         T *stored = STORES ? line(&s.stored, row) : NULL;
-        V state[SLOT_COUNT + 1], totals[PIECES][PARTS + 1];
-        EACH(k, SLOT_COUNT) state[k] = v_splat(((const T *)s.state)[MY(_slots)[k] * s.width + row]);
+        V splats[SLOT_COUNT + 1], totals[PIECES][PARTS + 1];
+        const T *state[SLOT_COUNT + 1];
+        EACH(k, SLOT_COUNT) {
+            splats[k] = v_splat(((const T *)s.state)[MY(_slots)[k] * s.width + row]);
+            state[k] = (const T *)&splats[k];
+        }
         EACH(piece, PIECES) EACH(k, PARTS) totals[piece][k] = v_splat(MY(_starts)[k]);
 
         size_t i = 0;
@@ -76,8 +80,8 @@ FA_FUNCTION void MY(_along)(const fa_sweep *sweep) {
     }
 }
 
-FA_INLINE void MY(_load_state)(V *state, const fa_sweep *s, size_t column) {
-    EACH(k, SLOT_COUNT) state[k] = v_load((const T *)s->state + MY(_slots)[k] * s->width + column);
+FA_INLINE void MY(_find_state)(const T **state, const fa_sweep *s, size_t column) {
+    EACH(k, SLOT_COUNT) state[k] = (const T *)s->state + MY(_slots)[k] * s->width + column;
 }
 
 /* The lanes hold different rows, and each of a row's logical lanes has its own line of totals. */
@@ -86,7 +90,8 @@ FA_FUNCTION void MY(_across)(const fa_sweep *sweep) {
     const T *z = (const T *)s.z.data, *w = (const T *)s.w.data;
     T *stored = (T *)s.stored.data;
     const size_t span = s.lanes * s.width;
-    V *const lanes = s.lane_totals, state[SLOT_COUNT + 1];
+    V *const lanes = s.lane_totals;
+    const T *state[SLOT_COUNT + 1];
     for (size_t v = 0; v < span / W; v++)
         EACH(k, PARTS) lanes[v * PARTS + k] = v_splat(MY(_starts)[k]);
 
@@ -97,7 +102,7 @@ FA_FUNCTION void MY(_across)(const fa_sweep *sweep) {
             for (size_t column = 0; column < s.width; column += W, totals += PARTS) {
                 if (HEAVY && column % LANES == 0)
                     EACH(g, FA_GROUP) warm(s.warm, at + g * s.lanes, column);
-                MY(_load_state)(state, &s, column);
+                MY(_find_state)(state, &s, column);
                 MY(_take_group)(state, totals, z, w, stored, at * s.width + column, span);
             }
     }
@@ -105,7 +110,7 @@ FA_FUNCTION void MY(_across)(const fa_sweep *sweep) {
         V *totals = lanes + (i & (s.lanes - 1)) * (s.width / W) * PARTS;
         for (size_t column = 0; column < s.width; column += W, totals += PARTS) {
             if (HEAVY) warm(s.warm, i, column);
-            MY(_load_state)(state, &s, column);
+            MY(_find_state)(state, &s, column);
             MY(_take_single)(state, totals, z, w, stored, i * s.width + column, W, 0);
         }
     }

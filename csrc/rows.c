@@ -55,7 +55,7 @@ static Scratch scratch_of(const Job *job, int worker) {
 
 /* ---- Finding things ---- */
 
-static ptrdiff_t offset_of(const fa_axis *axes, int count, size_t index, int k) {
+static inline ptrdiff_t offset_of(const fa_axis *axes, int count, size_t index, int k) {
     ptrdiff_t offset = 0;
     for (int d = count - 1; d > 0; index /= axes[d--].length)
         offset += (ptrdiff_t)(index % axes[d].length) * axes[d].strides[k];
@@ -63,7 +63,7 @@ static ptrdiff_t offset_of(const fa_axis *axes, int count, size_t index, int k) 
 }
 
 /* Operand k of a tile from entry `first`, turned the way that scratch is. */
-static fa_panel operand_panel(const Tile *tile, int k, size_t first) {
+static inline fa_panel operand_panel(const Tile *tile, int k, size_t first) {
     const fa_row_plan *plan = tile->plan;
     const ptrdiff_t entry = plan->entries[plan->entry_axes - 1].strides[k];
     const ptrdiff_t row = plan->beside.strides[k];
@@ -72,7 +72,7 @@ static fa_panel operand_panel(const Tile *tile, int k, size_t first) {
                       plan->call->operands[k].dtype};
 }
 
-static fa_panel scratch_panel(const Tile *tile, char *base, size_t first) {
+static inline fa_panel scratch_panel(const Tile *tile, char *base, size_t first) {
     const fa_row_plan *plan = tile->plan;
     const size_t line = tile->width * plan->size, held = plan->resident ? first : first % FA_CHUNK;
     return (fa_panel){base + held * (plan->across ? line : plan->size),
@@ -154,19 +154,20 @@ static void inspect_peaks(Tile *tile) {
 /* ---- Sweeping ---- */
 
 /* While a sweep computes, it prefetches this tile's output and the next tile's input. */
-static fa_panel to_warm(const Tile *tile, int k, size_t first, const fa_panel *otherwise) {
+static inline void aim_prefetch(fa_panel *aim, const Tile *tile, int k, size_t first, char *idle) {
     const fa_row_plan *plan = tile->plan;
-    const ptrdiff_t size = (ptrdiff_t)plan->size;
-    if (!tile->at[k]) return *otherwise;
-    fa_panel panel = operand_panel(tile, k, first);
-    const ptrdiff_t next = plan->resident ? (ptrdiff_t)tile->rows * plan->beside.strides[k]
-                           : FA_CHUNK * plan->entries[plan->entry_axes - 1].strides[k];
-    if (k == FA_X) panel.data = (char *)((uintptr_t)panel.data + (uintptr_t)next);
-    if (plan->across && panel.outer == size && panel.inner == (ptrdiff_t)plan->length * size)
-        panel.outer = (ptrdiff_t)tile->width * size; /* Dense short rows, taken in any order. */
-    else if (panel.inner != size)
-        return *otherwise;
-    return panel;
+    const ptrdiff_t size = (ptrdiff_t)plan->size, row = plan->beside.strides[k];
+    const ptrdiff_t entry = plan->entries[plan->entry_axes - 1].strides[k];
+    /* Dense short rows may be taken in any order. */
+    const bool dense = plan->across && entry == size && row == (ptrdiff_t)plan->length * size;
+    aim->data = idle;
+    aim->outer = 0;
+    if (!tile->at[k] || (k == FA_OUT && !plan->resident)) return;
+    if (!dense && (plan->across ? row : entry) != size) return;
+    const ptrdiff_t next = k == FA_OUT ? 0 : plan->resident ? (ptrdiff_t)tile->rows * row : FA_CHUNK * entry;
+    const ptrdiff_t offset = offset_of(plan->entries, plan->entry_axes, first, k) + next;
+    aim->data = (char *)((uintptr_t)tile->at[k] + (uintptr_t)offset);
+    aim->outer = dense ? (ptrdiff_t)tile->width * size : plan->across ? entry : row;
 }
 
 static bool is_skipped(const Tile *tile, const fa_stage *stage) {
@@ -193,8 +194,8 @@ static void sweep_chunk(const Tile *tile, const Scratch *scratch, size_t chunk, 
     if (program->partner)
         sweep.w = plan->direct[FA_PARTNER] ? operand_panel(tile, FA_PARTNER, first)
                                            : scratch_panel(tile, scratch->w, first);
-    sweep.warm[0] = to_warm(tile, FA_X, first, &own);
-    sweep.warm[1] = plan->resident ? to_warm(tile, FA_OUT, first, &own) : own;
+    aim_prefetch(&sweep.warm[0], tile, FA_X, first, scratch->z);
+    aim_prefetch(&sweep.warm[1], tile, FA_OUT, first, scratch->z);
 
     if (!tile->stage || !plan->resident) {
         if (!plan->direct[FA_X]) transfer(tile, FA_X, scratch->z, first, count);

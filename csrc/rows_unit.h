@@ -10,7 +10,7 @@ enum { LANES = FA_LANE_BYTES / sizeof(T), PIECES = LANES / W };
 FA_INLINE void warm(const fa_panel panels[2], size_t outer, size_t inner) {
     FA_UNROLLED for (int k = 0; k < 2; k++)
         __builtin_prefetch((const void *)((uintptr_t)panels[k].data + outer * panels[k].outer +
-                                          inner * sizeof(T)), 0, 2);
+                                          inner * sizeof(T)), 0, 3);
 }
 
 #define DEFINE_FINISH(name)                                                          \

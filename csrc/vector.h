@@ -41,6 +41,24 @@ FA_INLINE V v_load(const void *from) { return *(const UnalignedV *)from; }
 
 FA_INLINE void v_store(void *to, V value) { *(UnalignedV *)to = value; }
 
+/* A load that stays where it is written. With 16 registers, a compiler left to itself hoists
+ * constants, spills the formula's own values, and reads memory again in every instruction. */
+#ifdef FA_FEW_REGISTERS
+FA_INLINE V v_reload(const void *from) { return *(const volatile UnalignedV *)from; }
+
+#define FA_RELOADED(type, value)                                        \
+    ({                                                                  \
+        static const _Alignas(V) type all[W] = {[0 ... W - 1] = value}; \
+        v_reload(all);                                                  \
+    })
+#define V_RELOADED(value) FA_RELOADED(T, value)
+#define U_RELOADED(value) (U) FA_RELOADED(UT, value)
+#else
+#define v_reload v_load
+#define V_RELOADED v_splat
+#define U_RELOADED u_splat
+#endif
+
 FA_INLINE U u_iota(void) {
     static const UT iota[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     return (U)v_load(iota);

@@ -3,6 +3,7 @@
 #include <immintrin.h>
 
 #define FA_VECTOR_BYTES 32
+#define FA_FEW_REGISTERS
 #define FA_TARGET __attribute__((target("avx2,fma,f16c")))
 #include "../vector.h"
 

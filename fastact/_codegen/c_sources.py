@@ -22,6 +22,8 @@ from .c import function, literal
 INSTRUCTION_SETS = ("avx512", "avx2", "neon", "portable")
 #: Vectors that an elementwise loop works on at once.
 UNROLL = 4
+#: A sweep that costs more than this is bound by arithmetic, not by memory.
+_HEAVY = 12
 
 _STAGES = list(dict.fromkeys(stage for p in PROGRAMS.values() for stage in p.stages))
 _SWEEPS = list(dict.fromkeys(stage.sweep for stage in _STAGES))
@@ -76,12 +78,13 @@ def _sweep(sweep: Sweep, fmt: Format) -> Iterator[str]:
     single = trace_sweep(sweep, fmt, 1)
     needed = set(schedule(single.outputs))
     used = [k for k in range(slots) if single.inputs[k] in needed]
-    state = [f"state[{used.index(k)}]" if k in used else "" for k in range(slots)]
     totals, updates = _indexed("totals[#]", parts), _indexed("totals[#] = {};", parts)
     for suffix, count in (("single", 1), ("group", reductions.GROUP)):
+        fetch = "v_reload" if count > 1 and cost(single) > _HEAVY else "v_load"
+        state = [f"{fetch}(state[{used.index(k)}])" if k in used else "" for k in range(slots)]
         operands = _indexed("z[#]", count) + _indexed("w[#]", count * (sweep.operands - 1))
         yield function(
-            f"{sweep.name}_{suffix}(const V *state, V *totals, V *z, const V *w)",
+            f"{sweep.name}_{suffix}(const T *const *state, V *totals, V *z, const V *w)",
             trace_sweep(sweep, fmt, count),
             state + totals + operands,
             updates + _indexed("z[#] = {};", 0 if sweep.stores == "nothing" else count),
@@ -103,7 +106,7 @@ def _sweep(sweep: Sweep, fmt: Format) -> Iterator[str]:
         PARTS=parts,
         PARTNER=sweep.operands - 1,
         STORES=int(sweep.stores != "nothing"),
-        HEAVY=int(cost(single) > 16),
+        HEAVY=int(cost(single) > _HEAVY),
     )
 
 

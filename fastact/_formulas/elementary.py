@@ -128,7 +128,7 @@ def exp_ratio(r: Expr) -> tuple[Expr, Expr]:
     `above` is made from the rounded `below`, so that most of that rounding cancels.
     """
     below = r_coth_half(r) - r
-    return below + (r + r), below
+    return fma(r, 2, below), below
 
 
 def times_exp(factor: Operand, reduced: Reduced, q: Expr | None = None) -> Expr:

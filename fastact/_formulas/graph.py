@@ -139,6 +139,8 @@ def apply(op: str, *operands: Operand, kind: Kind | None = None) -> Expr:
 
 def fma(a: Operand, b: Operand, c: Operand) -> Expr:
     """a * b + c, rounded once."""
+    if isinstance(a, Expr) and a.op == "neg" and not isinstance(b, Expr):
+        a, b = a.args[0], -b  # Compilers only do this for a negation that has no other use.
     return apply("fma", a, b, c)
 
 
