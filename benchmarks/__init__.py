@@ -1,0 +1,1 @@
+"""The race against other libraries (`race`) and the asv suite (`suite`)."""

@@ -1,0 +1,1 @@
+"""fastact against other libraries and against its own speed targets."""

@@ -1,0 +1,90 @@
+"""What a section runs with: the user's filters, fresh sizes, the peers and the clock."""
+
+import functools
+import math
+import random
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from fastact._catalogue import FUNCTIONS
+from fastact._peers import Peer, installed_peers
+from fastact._peers.contest import contest, entries_for
+from fastact._peers.problem import ROW_FUNCTIONS, Problem
+from fastact._peers.timing import Entry
+
+from .findings import Result
+
+FLOATS = ("float32", "float64")
+#: The size that the targets name.
+USUAL = 65_536
+
+ELEMENTWISE = [name for name in FUNCTIONS if not name.startswith("_")]
+EVERY_FUNCTION = [*ELEMENTWISE, "glu", *ROW_FUNCTIONS, "softmax_cross_entropy"]
+#: hard_swish is piecewise quadratic.
+PIECEWISE_LINEAR = [
+    name for name in ELEMENTWISE if FUNCTIONS[name].family == "piecewise" and name != "hard_swish"
+]
+#: Those with an exponential or a logarithm.
+TRANSCENDENTAL = [
+    name for name in EVERY_FUNCTION if name not in (*PIECEWISE_LINEAR, "hard_swish", "softsign")
+]
+
+
+@dataclass
+class Track:
+    seed: int
+    only: Sequence[str] = ()
+    dtypes: Sequence[str] = ()
+    cases: Sequence[str] = ()
+    peer_names: Sequence[str] = ()
+    #: Seconds for each contestant in each contest.
+    budget: float = 0.012
+    #: The most bytes in one array.
+    largest: int = 10**9
+    #: Every contest so far.
+    results: list[Result] = field(default_factory=list)
+
+    @functools.cached_property
+    def peers(self) -> dict[str, Peer]:
+        return installed_peers(*self.peer_names)
+
+    def pairs(
+        self, functions: Iterable[str], dtypes: Iterable[str] = FLOATS
+    ) -> Iterator[tuple[str, str]]:
+        """Yield each (function, dtype) that the filters let through."""
+        wanted = [name for name in functions if not self.only or name in self.only]
+        for dtype in dtypes:
+            if not self.dtypes or dtype in self.dtypes:
+                yield from ((name, dtype) for name in wanted)
+
+    def wants(self, case: str) -> bool:
+        return not self.cases or any(word in case for word in self.cases)
+
+    def draw(self, low: float, high: float, *key: str) -> int:
+        """Return a log-uniform size. It depends on the seed and the key, not on the filters."""
+        draw = random.Random(repr((self.seed, low, high, key))).uniform
+        return round(math.exp(draw(math.log(low), math.log(high))))
+
+    def in_cache(self, *key: str) -> int:
+        return self.draw(USUAL / 2, USUAL * 2, *key)
+
+    def run(
+        self,
+        problem: Problem,
+        case: str = "",
+        entries: Sequence[Entry] | None = None,
+        yardsticks: Sequence[Entry] = (),
+    ) -> Result:
+        """Hold a contest: by default, of the public function and every peer."""
+        if sys.stderr.isatty():
+            print(f"\r\x1b[K{problem.name} {problem.x.dtype} {case}\r", end="", file=sys.stderr)
+        entries = entries_for(problem, self.peers) if entries is None else entries
+        outcome = contest(problem, entries, self.budget, yardsticks)
+        self.results.append(Result(problem.name, problem.x.dtype.name, case, outcome))
+        return self.results[-1]
+
+
+def copy_of(problem: Problem) -> Entry:
+    """Return the yardstick of memory speed: a copy of the input in its own order."""
+    return Entry("copy", functools.partial(problem.x.copy, "K"))
