@@ -1,6 +1,7 @@
 """How the C core is built: by setup.py into the extension, and by others without Python."""
 
 import importlib
+import os
 import sys
 import types
 from pathlib import Path
@@ -36,3 +37,13 @@ def generate(folder: Path) -> list[Path]:
 
 def include_folders(generated: Path) -> list[Path]:
     return [generated, CSRC, ROOT / "fastact" / "include"]
+
+
+if __name__ == "__main__":  # For library.mk: recipe.py FOLDER
+    target = Path(sys.argv[1])
+    variables = {
+        "SOURCES": [os.path.relpath(source) for source in generate(target)],
+        "FLAGS": [*FLAGS, *(f"-I{os.path.relpath(folder)}" for folder in include_folders(target))],
+    }
+    lines = [f"{name} := {' '.join(words)}\n" for name, words in variables.items()]
+    (target / "recipe.mk").write_text("".join(lines))

@@ -1,6 +1,9 @@
 """Fast, numerically stable activation functions for NumPy."""
 
-from . import special, ufuncs
+from . import math, special, ufuncs
+from ._activation import Activation, activation, get
+from ._c_table import _c_api as _c_api
+from ._c_table import get_include
 from ._dispatch import available_backends, use_backend
 from ._functions.exponential_units import (
     celu,
@@ -104,6 +107,8 @@ from ._version import VERSION
 
 __version__ = VERSION
 __all__ = [
+    "Activation",
+    "activation",
     "available_backends",
     "celu",
     "celu_backward",
@@ -116,6 +121,8 @@ __all__ = [
     "gelu",
     "gelu_backward",
     "gelu_grad",
+    "get",
+    "get_include",
     "get_num_threads",
     "glu",
     "glu_backward",
@@ -148,6 +155,7 @@ __all__ = [
     "logit_grad",
     "logsumexp",
     "logsumexp_backward",
+    "math",
     "mish",
     "mish_backward",
     "mish_grad",

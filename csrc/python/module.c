@@ -27,7 +27,12 @@ int fa_ready_backend(const fa_kernel *kernel, int dtype, size_t count) {
     return ready;
 }
 
+static PyObject *api_capsule(PyObject *self, PyObject *unused) {
+    return PyCapsule_New((void *)fastact_get_api(FASTACT_API_VERSION), "fastact_api", NULL);
+}
+
 static PyMethodDef functions[] = {
+    {"api_capsule", api_capsule, METH_NOARGS, NULL},
     {"make_ufunc", fa_make_ufunc, METH_VARARGS, NULL},
     {"make_shortcut", fa_make_shortcut, METH_VARARGS, NULL},
     {"rows", (PyCFunction)(void (*)(void))fa_call_rows, METH_FASTCALL, NULL},

@@ -175,6 +175,7 @@ def _tables() -> Iterator[str]:
         "MAX_STAGES": max(len(program.stages) for program in PROGRAMS.values()),
         "MAX_PARTS": max(2 * len(sweep.reductions) for sweep in _SWEEPS),
         "SLOTS": len(Row._fields),
+        **{f"PROGRAM_{name.upper()}": k for k, name in enumerate(ROW_PROGRAMS)},
         **{f"SLOT_{name.upper()}": k for k, name in enumerate(Row._fields)},
     }
     yield from (f"#define FA_{name} {value}" for name, value in constants.items())

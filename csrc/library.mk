@@ -1,0 +1,34 @@
+# The plain C library. From the top folder: make -f csrc/library.mk [CC=...] [BUILD=...]
+# PYTHON only writes the generated sources, and needs NumPy for that.
+PYTHON ?= python3
+BUILD ?= build/library
+GENERATED := build/generated
+
+library: $(BUILD)/libfastact.a $(BUILD)/libfastact.so $(BUILD)/fastact.h
+
+$(GENERATED)/recipe.mk: csrc/recipe.py fastact/_catalogue.py $(wildcard csrc/*.c) \
+		$(wildcard fastact/_formulas/*.py fastact/_codegen/c*.py)
+	$(PYTHON) csrc/recipe.py $(GENERATED)
+
+include $(GENERATED)/recipe.mk
+OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(notdir $(SOURCES)))
+vpath %.c $(GENERATED) csrc
+
+$(BUILD)/%.o: %.c csrc/recipe.py
+	@mkdir -p $(@D)
+	$(CC) $(FLAGS) -fPIC -MMD -MP $(CFLAGS) -c $< -o $@
+
+$(BUILD)/libfastact.a: $(OBJECTS)
+	$(RM) $@
+	$(AR) rcs $@ $^
+
+$(BUILD)/libfastact.so: $(OBJECTS)
+	$(CC) -shared -pthread $(LDFLAGS) $^ -lm -o $@
+
+$(BUILD)/fastact.h: fastact/include/fastact.h
+	@mkdir -p $(@D)
+	cp $< $@
+
+-include $(wildcard $(BUILD)/*.d)
+.PHONY: library
+.DELETE_ON_ERROR:
