@@ -204,5 +204,7 @@ def write(folder: Path) -> list[Path]:
                 )
     folder.mkdir(parents=True, exist_ok=True)
     for name, text in texts.items():
-        (folder / name).write_text(text)
+        file = folder / name
+        if not file.exists() or file.read_text() != text:  # make goes by the dates.
+            file.write_text(text)
     return [folder / name for name in texts if name.endswith(".c")]
