@@ -82,7 +82,7 @@ class Operation:
         if integration := _integrations.find(*inputs, out):
             return integration.elementwise(self, inputs, out)
         operands, dtype = self.prepare(inputs)
-        outs = out if isinstance(out, tuple) else (out,) * self.kernel.outputs
+        outs = self.unpack(out)
         if out is not None or not c.lib or len(operands) > 1:
             shape = _arguments.common_shape(dict(zip(self.names, operands, strict=True)))
         if out is not None:
@@ -95,24 +95,29 @@ class Operation:
     def prepare(self, inputs: tuple[Any, ...]) -> tuple[list[Any], _dtypes.DType]:
         """Return the inputs as checked arrays, and the dtype of the result."""
         count = len(self.kernel.data)
-        arrays = [_arguments.as_array(*pair) for pair in zip(inputs, self.names, strict=True)]
-        dtype = _dtypes.result_type(
-            array.dtype
-            for array, given in zip(arrays[:count], inputs, strict=False)
-            if type(given) not in (int, float)
-        )
-        for k, parameter in enumerate(self.kernel.parameters, count):
-            arrays[k] = _arguments.clean(arrays[k], _dtypes.working_type(dtype))
+        arrays, dtype = _arguments.as_data(dict(zip(self.kernel.data, inputs, strict=False)))
+        for given, parameter in zip(inputs[count:], self.kernel.parameters, strict=True):
+            array = _arguments.as_array(given, parameter.name)
+            arrays.append(_arguments.clean(array, _dtypes.working_type(dtype)))
             if parameter.positive:
-                _arguments.check_positive(arrays[k], parameter.name)
+                _arguments.check_positive(arrays[-1], parameter.name)
         return arrays, dtype
+
+    def unpack(self, out: Any) -> tuple[Any, ...]:
+        """Return an array or None for each output."""
+        count = self.kernel.outputs
+        if isinstance(out, tuple):
+            if len(out) != count:
+                raise ValueError(f"out has {len(out)} entries, but there are {count} results")
+            return out
+        if count > 1 and out is not None:
+            raise TypeError(f"out must be a tuple of {count} arrays, not {type(out).__name__}")
+        return (out,) * count
 
     def _check_outs(
         self, outs: tuple[Any, ...], shape: tuple[int, ...], dtype: _dtypes.DType
     ) -> None:
-        if len(outs) != self.kernel.outputs:
-            raise ValueError(f"out must hold {self.kernel.outputs} arrays, not {len(outs)}")
-        for out in outs:
+        for out in (out for out in outs if out is not None):
             # As with a ufunc, the inputs may broadcast to a larger `out`.
             whole = getattr(out, "shape", ())
             fits = len(whole) >= len(shape) and all(

@@ -1,11 +1,9 @@
 """A row function's arguments, checked and handed to whichever backend runs its program."""
 
 import math
-import numbers
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from . import _arguments, _dtypes
 from ._backends import c
@@ -19,20 +17,19 @@ _INDEX = {name: index for index, name in enumerate(ROW_PROGRAMS)}
 
 def normalise_axes(axis: Axis, ndim: int) -> tuple[int, ...]:
     """As in NumPy's reductions, a 0-d array also accepts axis 0 and -1."""
-    if type(axis) is int and ndim:
-        return (normalize_axis_index(axis, ndim),)
+    if type(axis) is int and -ndim <= axis < ndim:
+        return (axis % ndim,)
     if axis is None:
         return tuple(range(ndim))
-    try:
-        if isinstance(axis, bool):
-            raise TypeError
-        return normalize_axis_tuple(axis, ndim or 1, "axis")[:ndim]
-    except TypeError:
-        raise TypeError(f"axis must be an integer, a tuple of them or None, not {axis!r}") from None
+    given = axis if isinstance(axis, tuple | list) else (axis,)
+    axes = tuple(_arguments.one_axis(each, ndim or 1) for each in given)
+    if len(set(axes)) < len(axes):
+        raise ValueError(f"axis {axis} names an axis twice")
+    return axes[:ndim]
 
 
 def _temperature(value: Any, working: _dtypes.DType) -> float:
-    if not isinstance(value, numbers.Real):
+    if not isinstance(value, float):
         given = _arguments.as_array(value, "temperature")
         if given.ndim:
             raise TypeError(f"temperature must be one number, not an array of shape {given.shape}")
@@ -90,18 +87,12 @@ class RowCall:
         )
 
     def _take_data(self, name: str, x: Any, grad: Any, row_grad: Any) -> None:
-        given = {name: x, "grad": row_grad if grad is None else grad}
-        arrays = {
-            key: np.asarray(_arguments.as_array(value, key))
-            for key, value in given.items()
-            if key == name or value is not None
-        }
-        dtype = _dtypes.result_type(
-            array.dtype for key, array in arrays.items() if type(given[key]) not in (int, float)
-        )
-        self.x = _arguments.clean(arrays[name], dtype)
+        either = row_grad if grad is None else grad
+        given = {name: x} if either is None else {name: x, "grad": either}
+        arrays, dtype = _arguments.as_data(given)
+        self.x = _arguments.clean(np.asarray(arrays[0]), dtype)
         if grad is not None:
-            self.partner = _arguments.clean(arrays["grad"], dtype)
+            self.partner = _arguments.clean(np.asarray(arrays[1]), dtype)
 
     def _take_companions(self, name: str, where: Any, bias: Any, b: Any) -> None:
         arrays = {name: self.x}
@@ -112,7 +103,7 @@ class RowCall:
         if bias is not None:
             self.bias = arrays["bias"] = self.parameter(bias, "bias")
         if where is not None:
-            self.where = arrays["where"] = np.asarray(where)
+            self.where = arrays["where"] = np.asarray(_arguments.read(where, "where"))
             if self.where.dtype != np.bool_:
                 raise TypeError(f"where must be boolean, not {self.where.dtype}")
         shape = _arguments.common_shape(arrays)
@@ -147,7 +138,7 @@ class RowCall:
 
     def new_per_row(self) -> Array:
         """Return room for one result per row, in x's memory order."""
-        if self.x.ndim - len(self.axes) < 2:
+        if self.x.ndim - len(self.axes) < 2 or 0 in self.x.strides:
             return np.empty(self.row_shape(), self.dtype)
         return np.empty_like(self.x, shape=self.row_shape())
 
@@ -157,7 +148,7 @@ class RowCall:
 
     def locate_labels(self, labels: Any) -> tuple[Array, ...]:
         """Return the index of each row's labelled entry. Several axes count as one, in C order."""
-        array = np.asarray(labels)
+        array = np.asarray(_arguments.read(labels, "labels"))
         if array.dtype.kind not in "iu" and array.size:
             raise TypeError(f"labels must be integers, not {array.dtype}")
         lengths = [self.x.shape[axis] for axis in self.axes]
@@ -184,7 +175,7 @@ class RowCall:
     def entries(self, program: str, out: Any, *per_row: Array | None) -> Any:
         """Run a program that has a result for each entry, and return that."""
         if out is None:
-            result = np.empty_like(self.x)
+            result = _arguments.empty_like(self.x, self.dtype)
             self.run(program, result, *per_row)
             return result if result.ndim else result[()]
         _arguments.check_out(out, self.x.shape, self.dtype)

@@ -2,12 +2,10 @@
 
 from typing import Any
 
-import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike
 
 from .. import _arguments, _integrations
-from .._operation import CALLS, OPERATIONS
+from .._operation import CALLS
 from .shared import Approximate, gelu_form, operand_gradients
 
 
@@ -42,7 +40,7 @@ def geglu_backward(
 
 def _halves(x: Any, axis: int) -> tuple[Any, Any]:
     """Return (up, gate)."""
-    axis = normalize_axis_index(axis, x.ndim)
+    axis = _arguments.one_axis(axis, x.ndim)
     half, odd = divmod(x.shape[axis], 2)
     if odd:
         raise ValueError(f"glu halves axis {axis} of x, but its length is {x.shape[axis]}")
@@ -62,12 +60,12 @@ def glu_backward(grad: ArrayLike, x: ArrayLike, axis: int = -1, *, out: Any = No
     """The gradient of `glu` with respect to x, given `grad` for its output."""
     if integration := _integrations.find(grad, x, out):
         return integration.rows(glu_backward, {"grad": grad, "x": x, "axis": axis, "out": out})
-    (grad, x, _), dtype = OPERATIONS["_sigmoid_gate_backward"].prepare((grad, x, x))
+    (grad, x), dtype = _arguments.as_data({"grad": grad, "x": x})
     up, gate = _halves(x, axis)
     if _arguments.common_shape({"grad": grad, "glu(x)": up}) != up.shape:
         raise ValueError(f"grad has shape {grad.shape}, but glu(x) has shape {up.shape}")
     if out is None:
-        out = np.empty_like(x, dtype)
+        out = _arguments.empty_like(x, dtype)
     _arguments.check_out(out, x.shape, dtype)
     CALLS["_sigmoid_gate_backward"](
         _halves(out, axis)[::-1], _arguments.clean(grad, dtype), gate, up

@@ -178,7 +178,7 @@ def softmax_cross_entropy_backward(
     call = RowCall(logits, axis, name="logits", row_grad=_required(grad))
     index, at_label = tuple(map(np.array, call.locate_labels(labels))), call.new_per_row()
     row_grad = call.per_row(call.parameter(grad, "grad"), "grad")
-    target = np.empty_like(call.x) if out is None else out
+    target = _arguments.empty_like(call.x, call.dtype) if out is None else out
     call.entries("cross_entropy_backward", target, row_grad, np.array(call.x[index]), at_label)
     with np.errstate(all="ignore"):
         np.asarray(target)[index] = at_label

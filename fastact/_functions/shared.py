@@ -22,16 +22,16 @@ def gelu_form(kernel: str, approximate: Approximate) -> str:
 
 def checked_weight(x: Any, weight: Any) -> Any:
     """Refuse a 1-D weight that fits axis 1, where PyTorch puts it, unless that is the last axis."""
-    shape = np.shape(x)
-    if len(shape) > 2 and shape[1] > 1 and np.shape(weight) == shape[1:2]:
+    shape = _arguments.shape_of(x, "x")
+    if len(shape) > 2 and shape[1] > 1 and _arguments.shape_of(weight, "weight") == shape[1:2]:
         if hasattr(weight, "dims"):  # Its axis has a name.
             return weight
         channels = (shape[1],) + (1,) * (len(shape) - 2)
         last = (1,) * (len(shape) - 2) + (shape[1],)
         raise ValueError(
             f"a 1-D weight goes on axis 1 in PyTorch and on the last axis in NumPy, and x has "
-            f"shape {tuple(shape)}: pass weight.reshape{channels} for axis 1, or "
-            f"weight.reshape{last} for the last axis"
+            f"shape {shape}: pass weight.reshape{channels} for axis 1"
+            + (f", or weight.reshape{last} for the last axis" if shape[-1] in (1, shape[1]) else "")
         )
     return weight
 
@@ -54,17 +54,19 @@ def operand_gradients(kernel: str, out: Any, *inputs: Any) -> Any:
     operation = OPERATIONS[kernel]
     if integration := _integrations.find(*inputs, out):
         return integration.operand_gradients(operation, inputs, out)
-    shapes = [np.shape(operand) for operand in inputs[1:]]
-    if shapes[0] == shapes[1] == np.shape(inputs[0]):
-        return operation.call(out, *inputs)
+    grad_shape, *shapes = map(_arguments.shape_of, inputs, operation.names)
+    alike = shapes[0] == shapes[1] == grad_shape
+    if alike and out is None:
+        return operation.call(None, *inputs)
     arrays, dtype = operation.prepare(inputs)
-    if out is not None:
-        if not isinstance(out, tuple) or len(out) != 2:
-            raise TypeError("out must be a pair of arrays")
-        for target, shape in zip(out, shapes, strict=True):
+    outs = operation.unpack(out)
+    for target, shape in zip(outs, shapes, strict=True):
+        if target is not None:
             _arguments.check_out(target, shape, dtype)
+    if alike:
+        return operation.call(out, *inputs)
     # The terms of a sum are kept in the working type.
     wide = [_arguments.clean(array, _dtypes.working_type(dtype)) for array in arrays]
     terms = operation.call(None, *wide)
     results = [sum_to_shape(*pair, dtype) for pair in zip(terms, shapes, strict=True)]
-    return tuple(results if out is None else map(deliver, results, out))
+    return tuple(r if o is None else deliver(r, o) for r, o in zip(results, outs, strict=True))
