@@ -5,13 +5,127 @@ For real input, changing the import is the whole migration.
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from ._functions import rows, sigmoids
+from . import _arguments, _integrations
+from ._functions import rows
+from ._operation import CALLS, OPERATIONS
 from ._row_call import Axis
 
 __all__ = ["expit", "log_expit", "log_softmax", "logit", "logsumexp", "softmax", "softplus"]
 
 
+def _like_a_ufunc(kernel: str, inputs: tuple[Any, ...], out: Any, options: dict[str, Any]) -> Any:
+    """Only the bare ufunc knows a ufunc's keywords, and only the public call other arrays."""
+    if not options:
+        return CALLS[kernel](out, *inputs)
+    if out is not None:  # An explicit None would silence NumPy's warning about `where`.
+        options["out"] = out
+    with np.errstate(all="ignore"):  # Casts may overflow.
+        return OPERATIONS[kernel].ufunc(*inputs, **options)
+
+
+def expit(x: ArrayLike, /, out: Any = None, **kwargs: Any) -> Any:
+    """The logistic sigmoid, ``1 / (1 + exp(-x))``.
+
+    Parameters
+    ----------
+    x : array_like
+    out : ndarray, optional
+    **kwargs
+        The keywords of a ufunc, such as ``where`` and ``dtype``.
+
+    Examples
+    --------
+    >>> fastact.special.expit([-np.inf, 0.0, 2.0])
+    array([0.    , 0.5   , 0.8808])
+    """
+    return _like_a_ufunc("sigmoid", (x,), out, kwargs)
+
+
+def log_expit(x: ArrayLike, /, out: Any = None, **kwargs: Any) -> Any:
+    """``log(expit(x))``, accurate in both tails. The arguments are those of `expit`.
+
+    Examples
+    --------
+    >>> fastact.special.log_expit([-1000.0, 0.0])
+    array([-1000.    ,    -0.6931])
+    """
+    return _like_a_ufunc("log_sigmoid", (x,), out, kwargs)
+
+
+def logit(x: ArrayLike, /, out: Any = None, **kwargs: Any) -> Any:
+    """The inverse of `expit`, ``log(x / (1 - x))``. The arguments are those of `expit`.
+
+    Examples
+    --------
+    >>> fastact.special.logit([0.0, 0.5, 0.75, 2.0])
+    array([  -inf, 0.    , 1.0986,    nan])
+    """
+    return _like_a_ufunc("logit", (x,), out, kwargs)
+
+
+def softplus(x: ArrayLike, *, out: Any = None, **kwargs: Any) -> Any:
+    """``log(1 + exp(x))``. The keywords are those of `expit`.
+
+    Examples
+    --------
+    >>> fastact.special.softplus([-1.0, 0.0, 1000.0])
+    array([   0.3133,    0.6931, 1000.    ])
+    """
+    return _like_a_ufunc("softplus", (x, 1.0), out, kwargs)
+
+
 def softmax(x: ArrayLike, axis: Axis = None) -> Any:
+    """``exp(x) / sum(exp(x))``. Unlike `fastact.softmax`, it normalises the whole array by default.
+
+    Parameters
+    ----------
+    x : array_like
+    axis : int, tuple of ints or None
+
+    Examples
+    --------
+    >>> fastact.special.softmax(np.zeros((2, 2)))
+    array([[0.25, 0.25],
+           [0.25, 0.25]])
+    """
     return rows.softmax(x, axis)
+
+
+def log_softmax(x: ArrayLike, axis: Axis = None) -> Any:
+    """``x - logsumexp(x)``. The arguments are those of `softmax`, so the default is every axis.
+
+    Examples
+    --------
+    >>> fastact.special.log_softmax([1000.0, 1000.0, 1.0])
+    array([  -0.6931,   -0.6931, -999.6931])
+    """
+    return rows.log_softmax(x, axis)
+
+
+def logsumexp(
+    a: ArrayLike,
+    axis: Axis = None,
+    b: ArrayLike | None = None,
+    keepdims: bool = False,
+    return_sign: bool = False,
+) -> Any:
+    """``log(sum(b * exp(a)))``.
+
+    Parameters
+    ----------
+    a : array_like
+    axis, b, keepdims, return_sign
+        As in `fastact.logsumexp`, except that `b` has a say in the dtype of the result.
+
+    Examples
+    --------
+    >>> fastact.special.logsumexp([1.0, 2.0], b=[1, -1], return_sign=True)
+    (np.float64(1.5413...), np.float64(-1.0))
+    """
+    if b is not None and not _integrations.find(a, b):
+        (values, b), dtype = _arguments.as_data({"a": a, "b": b})
+        a = _arguments.clean(values, dtype)
+    return rows.logsumexp(a, axis, b=b, keepdims=keepdims, return_sign=return_sign)
