@@ -188,7 +188,7 @@ typedef struct {
     /* The reverse, from the working type to any type and strides. */
     void (*scatter)(const fa_panel *to, const fa_panel *from, size_t outer, size_t inner);
     void (*fill)(void *to, double value, size_t count);
-    bool (*all_finite)(const void *values, size_t count);
+    bool (*all_zero)(const void *values, size_t count);
 } fa_row_unit;
 
 extern const fa_row_unit *const fa_row_units[FA_NUMBA][2];

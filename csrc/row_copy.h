@@ -13,7 +13,7 @@ FA_INLINE fa_panel scratch_panel(T *data, size_t pitch) {
 
 FA_INLINE fa_panel part_of(const fa_panel *panel, size_t outer, size_t inner) {
     fa_panel part = *panel;
-    part.data += (ptrdiff_t)outer * part.outer + (ptrdiff_t)inner * part.inner;
+    if (part.data) part.data += (ptrdiff_t)outer * part.outer + (ptrdiff_t)inner * part.inner;
     return part;
 }
 
@@ -25,13 +25,11 @@ FA_FUNCTION void fill(void *to, double value, size_t count) {
     for (size_t i = 0; i < count; i += W) v_store((T *)to + i, v_splat((T)value));
 }
 
-FA_FUNCTION bool all_finite(const void *values, size_t count) {
-    V zero = v_splat(0);
-    size_t i = 0;
-    for (; i + W <= count; i += W) zero = (V)((U)zero | (U)(v_load((const T *)values + i) * 0));
-    zero = (V)((U)zero | (U)(v_load_partial((const T *)values + i, count - i, v_splat(0)) * 0));
-    FA_UNROLLED for (int half = W / 2; half; half /= 2) zero += v_swap(zero, half);
-    return zero[0] == 0;
+FA_FUNCTION bool all_zero(const void *values, size_t count) {
+    V sum = v_load_partial((const T *)values + count / W * W, count % W, v_splat(0));
+    for (size_t i = 0; i + W <= count; i += W) sum = (V)((U)sum | (U)v_load((const T *)values + i));
+    FA_UNROLLED for (int half = W / 2; half; half /= 2) sum = (V)((U)sum | (U)v_swap(sum, half));
+    return !((U)sum)[0];
 }
 
 /* ---- Between two panels of T ---- */
@@ -190,19 +188,21 @@ FA_INLINE V masked(V z, const uint8_t *keep, V dropped) {
 FA_INLINE void combine_line(T *to, const T *x, const T *bias, int biased, const uint8_t *keep,
                             size_t count, V dropped) {
     const V zero = v_splat(0), one_bias = biased == ONE_BIAS ? v_splat(*bias) : zero;
-    size_t i = 0;
-    for (; i + W <= count; i += W) {
-        V z = v_load(x + i);
+    /* The last vector may overlap the one before, so it is made first: `to` may be `x`. */
+    const size_t last = count < W ? 0 : count - W;
+    V z = count < W ? v_load_partial(x, count, zero) : v_load(x + last);
+    if (biased == EACH_BIAS) z += count < W ? v_load_partial(bias, count, zero) : v_load(bias + last);
+    if (biased == ONE_BIAS) z += one_bias;
+    uint8_t few[W] = {0};
+    for (size_t j = 0; keep && count < W && j < count; j++) few[j] = keep[j];
+    const V end = keep ? masked(z, count < W ? few : keep + last, dropped) : z;
+
+    for (size_t i = 0; i < last; i += W) {
+        z = v_load(x + i);
         if (biased) z += biased == ONE_BIAS ? one_bias : v_load(bias + i);
         v_store(to + i, keep ? masked(z, keep + i, dropped) : z);
     }
-    if (i < count) {
-        V z = v_load_partial(x + i, count - i, zero);
-        if (biased) z += biased == ONE_BIAS ? one_bias : v_load_partial(bias + i, count - i, zero);
-        uint8_t rest[W] = {0};
-        FA_UNROLLED for (size_t j = 0; j < W - 1; j++) if (keep && i + j < count) rest[j] = keep[i + j];
-        v_store(to + i, keep ? masked(z, rest, dropped) : z);
-    }
+    v_store(to + last, end);
 }
 
 FA_INLINE void combine_lines(fa_panel to, fa_panel x, fa_panel bias, int biased, fa_panel where,
@@ -252,15 +252,45 @@ FA_FUNCTION void combine(fa_panel to, fa_panel x, fa_panel bias, fa_panel where,
         combine_lines(to, x, bias, EACH_BIAS, where, outer, inner, dropped);
 }
 
+FA_INLINE bool runs_down(const fa_panel *panel, ptrdiff_t size) {
+    return panel->data && panel->outer == size && panel->inner && panel->inner != size;
+}
+
+FA_INLINE bool is_dense(const fa_panel *panel, size_t outer) {
+    return !panel->data || panel->inner == panel->outer * (ptrdiff_t)outer;
+}
+
+/* For short rows with their own bias or mask: combine along the rows, and transpose just once. */
+FA_FUNCTION void combine_turned(fa_panel to, fa_panel x, fa_panel bias, fa_panel where, size_t outer,
+                                size_t inner, bool dense, V dropped) {
+    T combined[BLOCK + W];
+    const fa_panel lines = scratch_panel(combined, outer), rows = transposed(&lines);
+    for (size_t i = 0, step = BLOCK / outer / W * W; i < inner; i += step) {
+        const size_t count = FA_MIN(step, inner - i);
+        const fa_panel target = part_of(&to, 0, i), x_part = part_of(&x, 0, i);
+        const fa_panel bias_part = part_of(&bias, 0, i), where_part = part_of(&where, 0, i);
+        combine(lines, transposed(&x_part), transposed(&bias_part), transposed(&where_part),
+                dense ? 1 : count, dense ? count * outer : outer, dropped);
+        gather(&target, &rows, outer, count);
+    }
+}
+
 FA_FUNCTION void stage(const fa_panel *to, const fa_panel *x, const fa_panel *bias,
                        const fa_panel *where, size_t outer, size_t inner, double dropped) {
-    const fa_panel absent = {0};
+    static const fa_panel absent;
     if (!bias && !where) {
         gather(to, x, outer, inner);
         return;
     }
+    if (!bias) bias = &absent;
+    if (!where) where = &absent;
+    const bool dense = is_dense(x, outer) && is_dense(bias, outer) && is_dense(where, outer);
+    if ((runs_down(where, 1) || runs_down(bias, (ptrdiff_t)fa_itemsize(bias->dtype))) &&
+        outer <= BLOCK / W && (dense || outer >= W)) {
+        combine_turned(*to, *x, *bias, *where, outer, inner, dense, v_splat((T)dropped));
+        return;
+    }
     for (size_t o = 0, step = BLOCK / inner; o < outer; o += step)
-        combine(part_of(to, o, 0), part_of(x, o, 0), bias ? part_of(bias, o, 0) : absent,
-                where ? part_of(where, o, 0) : absent, FA_MIN(step, outer - o), inner,
-                v_splat((T)dropped));
+        combine(part_of(to, o, 0), part_of(x, o, 0), part_of(bias, o, 0), part_of(where, o, 0),
+                FA_MIN(step, outer - o), inner, v_splat((T)dropped));
 }

@@ -63,7 +63,7 @@ void fa_plan_rows(fa_row_plan *plan, const fa_program *program, const fa_row_cal
 
     plan->unit = fa_row_units[fa_choose_for_rows(program, working, elements)][working];
     plan->chunks = FA_MAX(1, FA_CEIL_DIV(plan->length, FA_CHUNK));
-    plan->lanes = plan->length <= FA_SHORT_ROW ? 1 : FA_LANE_BYTES / plan->size;
+    plan->lanes = plan->length * plan->size <= FA_SHORT_ROW_BYTES ? 1 : FA_LANE_BYTES / plan->size;
     choose_beside(plan);
     plan->across = plan->lanes == 1 ||
                    (2 * plan->beside.length >= plan->unit->vector && fa_x_stride(&plan->beside) &&

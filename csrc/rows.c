@@ -118,7 +118,7 @@ static void transfer_slot(const Tile *tile, int k, int index) {
         plan->unit->stage(&own, &other, NULL, NULL, 1, tile->rows, 0);
 }
 
-/* ---- Rows without a finite peak ---- */
+/* ---- Unusual rows ---- */
 
 static bool keeps_any(const Tile *tile, size_t row) {
     const fa_row_plan *plan = tile->plan;
@@ -137,16 +137,21 @@ static bool keeps_any(const Tile *tile, size_t row) {
     return false;
 }
 
+static double slot_value(const Tile *tile, int index, size_t row) {
+    const char *line = slot(tile, index);
+    return tile->plan->size == 4 ? ((const float *)line)[row] : ((const double *)line)[row];
+}
+
 /* Note the rows that `where` empties, and whether the tile needs its tempering sweep. */
 static void inspect_peaks(Tile *tile) {
     const fa_row_plan *plan = tile->plan;
-    const char *peaks = slot(tile, FA_SLOT_PEAK);
     tile->tempered = plan->call->temperature != 1;
-    if (plan->unit->all_finite(peaks, tile->rows)) return;
+    if (tile->tempered && !tile->at[FA_WHERE]) return;
+    if (plan->unit->all_zero(slot(tile, FA_SLOT_UNUSUAL), tile->rows)) return;
     for (size_t row = 0; row < tile->rows; row++) {
-        const double peak = plan->size == 4 ? ((const float *)peaks)[row] : ((const double *)peaks)[row];
-        tile->tempered |= peak == INFINITY;
-        if (peak == -INFINITY && tile->at[FA_WHERE] && !keeps_any(tile, row))
+        tile->tempered |= slot_value(tile, FA_SLOT_ORIGIN, row) != 0;
+        if (tile->at[FA_WHERE] && slot_value(tile, FA_SLOT_PEAK, row) == -INFINITY &&
+            !keeps_any(tile, row))
             memset(slot(tile, FA_SLOT_KEPT) + row * plan->size, 0, plan->size);
     }
 }

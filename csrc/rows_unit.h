@@ -13,10 +13,13 @@ FA_INLINE void warm(const fa_panel panels[2], size_t outer, size_t inner) {
                                           inner * sizeof(T)), 0, 3);
 }
 
-#define DEFINE_FINISH(name)                                                          \
-    FA_FUNCTION void name##_finish(void *state, const void *totals, size_t width) {  \
-        for (size_t i = 0; i < width; i += W)                                        \
-            name##_formula((T *)state + i, (const T *)totals + i, width);            \
+#define DEFINE_FINISH(name)                                                         \
+    FA_FUNCTION void name##_finish(void *state, const void *totals, size_t width) { \
+        size_t i = 0;                                                               \
+        for (; i + FA_UNROLL * W <= width; i += FA_UNROLL * W)                      \
+            name##_group((T *)state + i, (const T *)totals + i, width);             \
+        for (; i < width; i += W)                                                   \
+            name##_single((T *)state + i, (const T *)totals + i, width);            \
     }
 #define SWEEP(name) {name##_along, name##_across, name##_merge_all}
 
@@ -32,7 +35,7 @@ const fa_row_unit FA_UNIT = {
     .stage = stage,
     .scatter = scatter,
     .fill = fill,
-    .all_finite = all_finite,
+    .all_zero = all_zero,
 };
 #else
 typedef int another_architecture;

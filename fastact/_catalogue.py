@@ -107,6 +107,7 @@ ROW_PROGRAMS = (
     "softmax_and_logsumexp",
     "log_softmax",
     "logsumexp",
+    "logsumexp_and_sign",
     "logsumexp_weighted",
     "logsumexp_signed",
     "cross_entropy",

@@ -118,9 +118,6 @@ def tables(bits: int) -> dict[tuple[str, str], list[Real]]:
     linear = 2 * mp.sqrt(2 / mp.pi)
     return {
         ("LN2", "ln 2 in two parts."): two_parts(mp.ln2, digits),
-        ("LN2_SHORT", "The same, with a first part whose multiples in a row's range are exact."): (
-            two_parts(mp.ln2, digits, 40 if double else 14)
-        ),
         ("EXPM1", "e^r = 1 + r + r^2 p(r), for |r| <= ln(2) / 2."): fit(
             lambda r: (mp.expm1(r) - r) / r**2,
             lambda r: r**2 / abs(mp.expm1(r)),

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from .._codegen import llvm
 from .._formulas.graph import FORMATS, Format, Graph
 from .._formulas.programs import PROGRAMS, Stage, trace_finish, trace_join, trace_sweep
-from .._formulas.reductions import CHUNK, GROUP, LANE_BYTES, SHORT_ROW, Reduction
+from .._formulas.reductions import CHUNK, GROUP, LANE_BYTES, SHORT_ROW_BYTES, Reduction
 from .._formulas.rows import Row
 
 SLOTS = {name: index for index, name in enumerate(Row._fields)}
@@ -85,7 +85,7 @@ def compile_stage(stage: Stage, fmt: Format) -> Any:
 
     def run(z: Any, w: Any, state: Any, work: Any) -> None:
         length = z.shape[1]
-        lanes = 1 if length <= SHORT_ROW else most
+        lanes = 1 if length * size <= SHORT_ROW_BYTES else most
         whole = np.intp(work.ctypes.data)
         for row in range(len(z)):
             known = np.intp(state.ctypes.data) + row * state.shape[1] * size

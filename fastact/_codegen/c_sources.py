@@ -48,15 +48,19 @@ def _instantiate(template: str, **macros: object) -> str:
     return "\n".join([*lines, f'#include "{template}"', *(f"#undef {name}" for name in macros), ""])
 
 
+def _unrolled(graph: Graph, count: int) -> Graph:
+    """The graph on `count` vectors at once. The copies of an input or output are adjacent."""
+    bindings = [{x: symbol(x.fmt) for x in graph.inputs} for _ in range(count)]
+    copies = interleave(graph.outputs, bindings)
+    return Graph(
+        [binding[x] for x in graph.inputs for binding in bindings],
+        [output for outputs in zip(*copies, strict=True) for output in outputs],
+    )
+
+
 def _elementwise(fmt: Format) -> Iterator[str]:
     for kernel in _LOOPS:
-        graph = trace(kernel, fmt)
-        bindings = [{x: symbol(fmt) for x in graph.inputs} for _ in range(UNROLL)]
-        copies = interleave(graph.outputs, bindings)
-        block = Graph(
-            [binding[x] for x in graph.inputs for binding in bindings],
-            [outputs[k] for k in range(kernel.outputs) for outputs in copies],
-        )
+        block = _unrolled(trace(kernel, fmt), UNROLL)
         yield function(
             f"{kernel.name}_formula(const V *in, V *out)",
             block,
@@ -110,24 +114,26 @@ def _sweep(sweep: Sweep, fmt: Format) -> Iterator[str]:
     )
 
 
-def _finish(name: str, stage: Stage, fmt: Format) -> str:
+def _finish(name: str, stage: Stage, fmt: Format) -> Iterator[str]:
     graph, slots = trace_finish(stage, fmt), len(Row._fields)
     changed = [k for k in range(slots) if graph.outputs[k] is not graph.inputs[k]]
-    return function(
-        f"{name}_formula(T *state, const T *totals, size_t width)",
-        Graph(graph.inputs, [graph.outputs[k] for k in changed]),
-        _indexed("v_load(state + # * width)", slots)
-        + _indexed("v_load(totals + # * width)", len(graph.inputs) - slots),
-        [f"v_store(state + {k} * width, {{}});" for k in changed],
-    )
+    lines = _indexed("state + # * width", slots)
+    lines += _indexed("totals + # * width", len(graph.inputs) - slots)
+    for count in (1, UNROLL):
+        yield function(
+            f"{name}_{'single' if count == 1 else 'group'}(T *state, const T *totals, size_t width)",
+            _unrolled(Graph(graph.inputs, [graph.outputs[k] for k in changed]), count),
+            [f"v_load({line} + {u} * W)" for line in lines for u in range(count)],
+            [f"v_store({lines[k]} + {u} * W, {{}});" for k in changed for u in range(count)],
+        )
+    yield f"DEFINE_FINISH({name})\n"
 
 
 def _rows(fmt: Format) -> Iterator[str]:
     for sweep in _SWEEPS:
         yield from _sweep(sweep, fmt)
     for name, stage in _FINISHES.items():
-        yield _finish(name, stage, fmt)
-        yield f"DEFINE_FINISH({name})\n"
+        yield from _finish(name, stage, fmt)
     yield f"#define SWEEPS {', '.join(f'SWEEP({sweep.name})' for sweep in _SWEEPS)}\n"
     yield f"#define FINISHES {', '.join(f'{name}_finish' for name in _FINISHES)}\n"
 
@@ -167,7 +173,7 @@ def _tables() -> Iterator[str]:
     constants = {
         "UNROLL": UNROLL,
         "CHUNK": reductions.CHUNK,
-        "SHORT_ROW": reductions.SHORT_ROW,
+        "SHORT_ROW_BYTES": reductions.SHORT_ROW_BYTES,
         "LANE_BYTES": reductions.LANE_BYTES,
         "GROUP": reductions.GROUP,
         "KERNEL_COUNT": len(KERNELS),

@@ -6,12 +6,6 @@ LN2: dict[int, tuple[float, ...]] = {
     64: (0.6931471805599453, 2.3190468138462996e-17),
 }
 
-# The same, with a first part whose multiples in a row's range are exact.
-LN2_SHORT: dict[int, tuple[float, ...]] = {
-    32: (0.69317626953125, -2.9088971132296138e-05),
-    64: (0.6931471805601177, -1.7239444525614835e-13),
-}
-
 # e^r = 1 + r + r^2 p(r), for |r| <= ln(2) / 2.
 EXPM1: dict[int, tuple[float, ...]] = {
     32: (

@@ -92,16 +92,17 @@ class Reduced(NamedTuple):
         return to_power(self.rounded)
 
 
-def reduce_roughly(x: Expr, offset: int = 0) -> Reduced:
+def reduce_roughly(x: Expr, offset: int = 0, magic: Expr | None = None) -> Reduced:
     """Reduce with a one-part ln 2: enough where e^x only counts beside 1 while n is small."""
-    rounded = fma(x, LOG2E, rounder(x.fmt, offset))
-    n = rounded - rounder(x.fmt, offset)
+    added = rounder(x.fmt, offset) if magic is None else magic
+    rounded = fma(x, LOG2E, added)
+    n = rounded - added
     return Reduced(n, fma(n, -LN2, x), rounded)  # The fma is exact.
 
 
-def reduce(x: Expr, offset: int = 0, low: Expr | None = None) -> Reduced:
-    """Reduce x, or the two-part number x + low."""
-    n, r, rounded = reduce_roughly(x, offset)
+def reduce(x: Expr, offset: int = 0, low: Expr | None = None, magic: Expr | None = None) -> Reduced:
+    """Reduce x, or the two-part number x + low. `magic` is the rounder of an offset that varies."""
+    n, r, rounded = reduce_roughly(x, offset, magic)
     rest = -coefficients.LN2[x.fmt.bits][1]
     return Reduced(n, fma(n, rest, r) if low is None else r + fma(n, rest, low), rounded)
 

@@ -196,6 +196,19 @@ class Graph(NamedTuple):
     outputs: Sequence[Expr]
 
 
+def without_repeats(outputs: Sequence[Expr]) -> list[Expr]:
+    """Return the same values from a graph that computes nothing twice."""
+    first: dict[object, Expr] = {}
+    kept: dict[Expr, Expr] = {}
+    for node in schedule(outputs):
+        args = tuple(kept[arg] for arg in node.args)
+        same = tuple((a.kind, repr(a.value)) if a.op == "const" else a for a in args)
+        if args and (node.op, node.value, same) not in first:
+            first[node.op, node.value, same] = Expr(node.op, node.kind, node.fmt, args, node.value)
+        kept[node] = first[node.op, node.value, same] if args else node
+    return [kept[output] for output in outputs]
+
+
 def interleave(
     outputs: Sequence[Expr], bindings: Sequence[Mapping[Expr, Expr]]
 ) -> list[list[Expr]]:
@@ -204,6 +217,7 @@ def interleave(
     A formula is one long chain of dependent steps. Issuing several chains side by side is what
     keeps the CPU's pipelines full. Nodes that depend on no bound input are shared.
     """
+    outputs = without_repeats(outputs)
     copies = [dict(binding) for binding in bindings]
     for node in schedule(outputs):
         for copy in copies:

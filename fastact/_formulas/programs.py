@@ -71,6 +71,7 @@ PROGRAMS = {
         (*_LOCATE, Stage(_SPLIT, rows.take_log), _write(rows.log_probabilities))
     ),
     "logsumexp": Program((*_LOCATE, Stage(_SPLIT, rows.take_log))),
+    "logsumexp_and_sign": Program((*_LOCATE, Stage(_SPLIT, rows.take_signed_log))),
     "logsumexp_weighted": Program((*_LOCATE_WEIGHTED, Stage(_WEIGHTED, rows.unsigned_log))),
     "logsumexp_signed": Program((*_LOCATE_WEIGHTED, Stage(_WEIGHTED, rows.signed_log))),
     "cross_entropy": Program((*_LOCATE, Stage(_SPLIT, rows.cross_entropy))),

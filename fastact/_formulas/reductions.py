@@ -1,8 +1,8 @@
 """The one order in which a row is summed, whatever its layout, the backend or the thread count.
 
 1. The row is cut into chunks of CHUNK entries.
-2. Entry i of a chunk goes to lane i mod L. L is 1 if the row has at most SHORT_ROW entries, and
-   otherwise as many as fill LANE_BYTES.
+2. Entry i of a chunk goes to lane i mod L. L is 1 if the row's entries fill at most
+   SHORT_ROW_BYTES in the working type, and otherwise as many as fill LANE_BYTES.
 3. While a whole GROUP * L entries remain, each lane takes GROUP at once, and then one at a time.
 4. The lanes are folded by halves: lane i takes in lane i + L/2, and so on.
 5. The chunks are merged from first to last.
@@ -16,7 +16,7 @@ from .elementary import INF
 from .graph import Expr, maximum, select
 
 CHUNK = 4096
-SHORT_ROW = 80
+SHORT_ROW_BYTES = 640
 LANE_BYTES = 64
 GROUP = 4
 

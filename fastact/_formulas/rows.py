@@ -4,14 +4,14 @@ An entry's formula takes the row's state, the entry z and its partner w (a gradi
 It returns the terms to be reduced, and then the value to be stored, if any. A row's formula takes
 the state and the totals, and returns what it adds to the state. programs.py strings them together.
 
-A term is e^(z - peak) * 2^headroom, so that many underflowing terms still count, and the largest
-term is exactly 2^headroom.
+A term is e^z times a power of two that brings the row's largest term near 2^headroom, so that many
+underflowing terms still count. The usual e^(z - peak) would cost tens of ULP in a small
+probability, because the subtraction rounds.
 """
 
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
-from . import coefficients
 from .elementary import (
     INF,
     LN2,
@@ -25,11 +25,12 @@ from .elementary import (
     log,
     log1p_finite,
     power_of_two,
+    reduce,
     rounder,
-    to_power,
 )
-from .graph import Expr, Format, bits, equal, fma, maximum, minimum, select
-from .reductions import Total
+from .graph import Expr, Format, bits, constant, equal, fma, maximum, minimum, select
+from .piecewise import zero_or_nan
+from .reductions import Total, two_sum
 
 Terms: TypeAlias = Sequence[Expr]
 Update: TypeAlias = dict[str, Expr]
@@ -46,17 +47,17 @@ class Row(NamedTuple):
     # For the caller.
     result: Expr
     sign: Expr
-    # The largest z, and the pieces in which it is taken off: see locate().
+    # The largest z, and how it is taken off: see locate().
     peak: Expr
+    unusual: Expr
     origin: Expr
-    shift: Expr
-    centre: Expr
-    centre_high: Expr
-    centre_low: Expr
+    level: Expr
+    magic: Expr
     floor: Expr
     # What the sums come to.
     exponent: Expr
     inverse: Expr
+    inverse_low: Expr
     others: Expr
     log_total: Expr
     mean_high: Expr
@@ -72,87 +73,82 @@ def entries(row: Row, z: Expr) -> Terms:
 
 
 def locate(row: Row, largest: Total) -> Update:
-    """Split the peak so that taking it off is exact.
+    """Prepare the exponentials.
 
-    Rounding z - peak would cost tens of ULP in a small probability. A large peak is subtracted as
-    `shift`, which is exact for every z that counts. A small one, `centre`, goes into the reduction
-    of the exponential in two parts. With a temperature or an infinite peak it is `origin`, and
-    temper() has subtracted it beforehand.
+    An `unusual` row has a temperature, or a peak that is too large to reduce. There temper()
+    subtracts the peak, as `origin`, which for a large one is exact for every z that counts.
+    `level` is the largest entry after that.
     """
     peak = largest.high + 0.0  # Which zero the maximum found depends on the order.
     fmt = peak.fmt
-    offset = select(peak > -INF, peak, 0)
-    plain = equal(row.temperature, 1) & (peak < INF)
-    rest = select(plain, offset, 0)
-    centre = select(abs(rest) < fmt.pick(512, 2048), rest, 0)
-    grid = 1.5 * 2.0 ** (fmt.mantissa - fmt.pick(14, 40))  # The grid of LN2_SHORT.
-    centre_high = (centre + grid) - grid
+    plain = equal(row.temperature, 1) & (abs(peak) < fmt.pick(2.0**14, 2.0**40))
+    level = select(plain, peak, 0)
+    n = fma(level, LOG2E, rounder(fmt)) - rounder(fmt)
     return {
         "peak": peak,
-        "origin": select(plain, 0, offset),
-        "shift": rest - centre,
-        "centre": centre,
-        "centre_high": centre_high,
-        "centre_low": centre - centre_high,
-        "floor": centre - (fmt.bias + headroom(fmt)) * LN2,
+        "unusual": select(plain, 0, 1),
+        "origin": select(plain | equal(peak, -INF), 0, peak),
+        "level": level,
+        "magic": rounder(fmt, headroom(fmt)) - n,
+        "floor": fma(n, LN2, -(fmt.bias + headroom(fmt)) * LN2),
     }
 
 
 def temper(row: Row, z: Expr) -> Terms:
-    """(z - origin) / temperature. It changes nothing at temperature 1 and a finite peak."""
+    """(z - origin) / temperature. It changes nothing in a row that is not unusual."""
     half = select(row.temperature > 1, 0.5, 1)  # The difference may overflow; the quotient not.
     u = fma(z, half, -(row.origin * half)) / (row.temperature * half)
     return (select(equal(z, INF), 0, u),)
 
 
-def _reduce(row: Row, z: Expr, floor: Expr) -> tuple[Expr, Expr, Expr]:
-    """Return (n, r, rounded) with z - peak = n ln 2 + r."""
-    high, low = coefficients.LN2_SHORT[z.fmt.bits]
-    magic = rounder(z.fmt, headroom(z.fmt))
-    u = maximum(floor, z - row.shift)
-    rounded = fma(u - row.centre, LOG2E, magic)
-    n = rounded - magic
-    return n, (u - fma(n, high, row.centre_high)) - fma(n, low, row.centre_low), rounded
-
-
 def _term(row: Row, z: Expr) -> Expr:
     """At the floor the power of two, and so the term, is exactly 0."""
-    _, r, rounded = _reduce(row, z, row.floor)
-    return exp_reduced(r) * to_power(rounded)
+    reduced = reduce(maximum(row.floor, z), magic=row.magic)
+    return exp_reduced(reduced.r) * reduced.scale
 
 
-def _split(term: Expr) -> tuple[Expr, Expr]:
-    """Return (other, top). The largest terms are summed apart, so that they hide no small one."""
-    top = select(equal(term, _one(term.fmt)), term, 0)
-    return term - top, top
+def _split(row: Row, z: Expr, term: Expr) -> tuple[Expr, Expr]:
+    """Return (other, count). The largest terms are only counted, so that they hide no small one."""
+    top = equal(z, row.level)
+    return select(top, 0, term), select(top, 1, 0)
 
 
-def _rest(others: Total, tops: Total) -> Expr:
-    """The sum of all terms but one largest, relative to that."""
-    one = _one(others.high.fmt)
-    return maximum(0, ((tops.high - one) + tops.low) + others.value) * (1 / one)
+def _top(row: Row) -> Expr:
+    return _term(row, row.level)
 
 
-def _defined(row: Row, total: Expr, value: Expr) -> Expr:
-    """`value` if the row has probabilities, 0 if `where` empties it, and otherwise NaN."""
-    two_infinities = equal(row.peak, INF) & (total > _one(total.fmt))
-    return select(equal(row.kept, 0), 0, select(two_infinities | equal(total, 0), NAN, value))
+def _all_but_top(row: Row, others: Total, tops: Total) -> Expr:
+    """The sum of all terms but one largest."""
+    return maximum(0, fma((tops.high - 1) + tops.low, _top(row), others.value))
 
 
-def _inverse(row: Row, total: Total) -> Expr:
-    first = 1 / total.high
-    error = fma(-total.low, first, fma(-total.high, first, 1))
-    return _defined(row, total.high, fma(first, error, first))
+def _joined(row: Row, others: Total, tops: Total) -> Total:
+    top = _top(row)
+    product = tops.value * top
+    high, low = two_sum(product, others.high)
+    return Total(high, low + (fma(tops.value, top, -product) + others.low))
 
 
-def _joined(others: Total, tops: Total) -> Total:
-    high = tops.high + others.high
-    lost = minimum(tops.high, others.high) - (high - maximum(tops.high, others.high))
-    return Total(high, lost + (tops.low + others.low))
+def _defined(row: Row, tops: Expr, value: Expr) -> Expr:
+    """`value` if the row has probabilities, 0 if `where` empties it, and otherwise NaN.
+
+    An infinite peak gives probabilities only if exactly one entry is at the top.
+    """
+    limit_exists = (abs(row.peak) < INF) | equal(tops, 1)
+    return select(equal(row.kept, 0), 0, select(limit_exists, value, NAN))
 
 
-def _logsumexp(row: Row, others: Total, tops: Total) -> Expr:
-    return row.peak / row.temperature + log1p_finite(_rest(others, tops))
+def normalise(row: Row, total: Total) -> Update:
+    """1 / total in two parts, so that a term that is the whole total gives exactly 1."""
+    high = 1 / total.high
+    low = high * fma(-total.low, high, fma(-total.high, high, 1))
+    tops = total.high * (1 / _one(high.fmt))  # True where it matters, at an infinite peak.
+    return {"inverse": _defined(row, tops, high), "inverse_low": select(total.high > 0, low, 0)}
+
+
+def _share(row: Row, term: Expr) -> Expr:
+    """term / total."""
+    return fma(term, row.inverse, term * row.inverse_low)
 
 
 # softmax
@@ -163,39 +159,41 @@ def terms(row: Row, z: Expr) -> Terms:
     return term, term
 
 
-def normalise(row: Row, total: Total) -> Update:
-    return {"inverse": _inverse(row, total)}
-
-
 def probabilities(row: Row, term: Expr) -> Terms:
-    return (term * row.inverse,)
+    return (_share(row, term),)
 
 
 def terms_and_split(row: Row, z: Expr) -> Terms:
     term = _term(row, z)
-    return term, *_split(term), term
+    return term, *_split(row, z, term), term
 
 
 def normalise_and_log(row: Row, total: Total, others: Total, tops: Total) -> Update:
-    return {"inverse": _inverse(row, total), "result": _logsumexp(row, others, tops)}
+    return {**normalise(row, total), "result": take_log(row, others, tops)["result"]}
 
 
 # log_softmax, logsumexp and cross entropy
 
 
 def split_terms(row: Row, z: Expr) -> Terms:
-    return _split(_term(row, z))
+    return _split(row, z, _term(row, z))
 
 
 def take_log(row: Row, others: Total, tops: Total) -> Update:
-    log_total = _defined(row, tops.high + others.high, log1p_finite(_rest(others, tops)))
-    result = _logsumexp(row, others, tops)
-    sign = select(result > -INF, 1, select(equal(result, -INF), 0, NAN))
-    return {"log_total": log_total, "result": result, "sign": sign}
+    log_total = log1p_finite(_all_but_top(row, others, tops) / _top(row))
+    return {
+        "log_total": _defined(row, tops.high, log_total),
+        "result": row.peak / row.temperature + log_total,
+    }
+
+
+def take_signed_log(row: Row, others: Total, tops: Total) -> Update:
+    result = take_log(row, others, tops)["result"]
+    return {"result": result, "sign": select(result > -INF, 1, zero_or_nan(result))}
 
 
 def log_probabilities(row: Row, z: Expr) -> Terms:
-    return ((z - (row.shift + row.centre)) - row.log_total,)
+    return ((z - row.level) - row.log_total,)
 
 
 def cross_entropy(row: Row, others: Total, tops: Total) -> Update:
@@ -211,10 +209,10 @@ def weighted_entries(row: Row, z: Expr, b: Expr) -> Terms:
 
 
 def _weighted_parts(row: Row, z: Expr, b: Expr) -> tuple[Expr, Expr, Expr]:
-    """Return (m, r, k) with b e^(z - peak) = m e^r 2^k. A huge weight lifts a tiny term."""
+    """Return (m, r, k) with b e^z = m e^r 2^k. A huge weight lifts a tiny term."""
     fmt = z.fmt
     k = minimum(exponent_field(bits(abs(b))), fmt.bias - 1)
-    n, r, _ = _reduce(row, z, row.floor - 2 * fmt.bias * LN2)
+    n, r, _ = reduce(maximum(row.floor - 2 * fmt.bias * LN2, z))
     return b * power_of_two(-k), r, n + k
 
 
@@ -223,7 +221,7 @@ def weighted_exponents(row: Row, z: Expr, b: Expr) -> Terms:
 
 
 def keep_exponent(row: Row, largest: Total) -> Update:
-    return {"exponent": maximum(largest.high, -4 * largest.high.fmt.bias)}
+    return {"exponent": select(largest.high > -INF, largest.high, 0)}
 
 
 def weighted_terms(row: Row, z: Expr, b: Expr) -> Terms:
@@ -243,7 +241,7 @@ def signed_log(row: Row, total: Total, count: Total) -> Update:
     value = _weighted_total(total)
     size = log(abs(value), row.exponent - headroom(value.fmt))
     sign = select(value > 0, 1, select(value < 0, -1, abs(value)))
-    return {"result": row.peak / row.temperature + size, "sign": sign}
+    return {"result": row.origin / row.temperature + size, "sign": sign}
 
 
 def unsigned_log(row: Row, total: Total, count: Total) -> Update:
@@ -256,41 +254,43 @@ def unsigned_log(row: Row, total: Total, count: Total) -> Update:
 
 def normalise_or_zero(row: Row, total: Total) -> Update:
     """Where logsumexp is -inf, its gradient is 0."""
-    return {"inverse": select(equal(total.high, 0), 0, _inverse(row, total))}
+    return normalise(row._replace(kept=total.high), total)
 
 
 def normalise_weighted(row: Row, total: Total, count: Total) -> Update:
     inverse = select(equal(row.peak, INF) & (count.high > 1), NAN, 1 / _weighted_total(total))
-    return {"inverse": select(equal(count.high, 0), 0, inverse)}
+    zero = constant(0, inverse.fmt)
+    return {"inverse": select(equal(count.high, 0), 0, inverse), "inverse_low": zero}
 
 
 def scaled_probabilities(row: Row, term: Expr) -> Terms:
-    return (term * row.inverse * row.grad / row.temperature,)
+    return (_share(row, term) * row.grad / row.temperature,)
 
 
 def cross_entropy_gradient(row: Row, total: Total, others: Total, tops: Total) -> Update:
     """`result` is the gradient at the label, grad (p - 1), formed from the other terms."""
-    one = _one(total.high.fmt)
-    inverse = _inverse(row, total)
-    missing = fma(_rest(others, tops), one, one - _term(row, *temper(row, row.picked)))
-    return {"inverse": inverse, "result": -(missing * inverse) * row.grad}
+    update = normalise(row, total)
+    labelled = _term(row, *temper(row, row.picked))
+    missing = _all_but_top(row, others, tops) + (_top(row) - labelled)
+    return {**update, "result": -_share(row._replace(**update), missing) * row.grad}
 
 
 def terms_and_products(row: Row, z: Expr, grad: Expr) -> Terms:
     term = _term(row, z)
-    other, top = _split(term)
-    unit = 1 / _one(z.fmt)
-    return other, top, other * unit * grad, top * unit * grad, term
+    other, count = _split(row, z, term)
+    return other, count, other * (1 / _one(z.fmt)) * grad, count * grad, term
 
 
 def mean_gradient(row: Row, others: Total, tops: Total, of_others: Total, of_tops: Total) -> Update:
     """The mean of grad under the probabilities, in two parts, so that grad - mean is accurate."""
     one = _one(others.high.fmt)
-    inverse = _inverse(row, _joined(others, tops))
-    high = (of_tops.high + of_others.high) * (inverse * one)
-    left = fma(-high, tops.value * (1 / one), of_tops.high) + of_tops.low
-    left = left + (fma(-high, others.value * (1 / one), of_others.high) + of_others.low)
-    return {"inverse": inverse, "mean_high": high, "mean_low": left * (inverse * one)}
+    update = normalise(row, _joined(row, others, tops))
+    inverse, top = update["inverse"] * one, _top(row) * (1 / one)
+    # In a confident row the share is exactly 1, and so this is exactly the top entry's grad.
+    high = fma(of_tops.high, _share(row._replace(**update), _top(row)), of_others.high * inverse)
+    left = fma(-high, others.value * (1 / one), of_others.high) + of_others.low
+    left = fma(fma(-high, tops.value, of_tops.high) + of_tops.low, top, left)
+    return {**update, "mean_high": high, "mean_low": left * inverse}
 
 
 def softmax_gradients_from_output(row: Row, y: Expr, grad: Expr) -> Terms:
@@ -298,12 +298,12 @@ def softmax_gradients_from_output(row: Row, y: Expr, grad: Expr) -> Terms:
 
 
 def softmax_gradients(row: Row, term: Expr, grad: Expr) -> Terms:
-    return softmax_gradients_from_output(row, term * row.inverse, grad)
+    return softmax_gradients_from_output(row, _share(row, term), grad)
 
 
 def terms_and_gradients(row: Row, z: Expr, grad: Expr) -> Terms:
     term = _term(row, z)
-    return *_split(term), grad, term
+    return *_split(row, z, term), grad, term
 
 
 def total_gradient(row: Row, total: Total) -> Update:
@@ -311,9 +311,9 @@ def total_gradient(row: Row, total: Total) -> Update:
 
 
 def normalise_with_gradient(row: Row, others: Total, tops: Total, total: Total) -> Update:
-    inverse = _inverse(row, _joined(others, tops))
-    share = _rest(others, tops) * (inverse * _one(inverse.fmt))
-    return {"inverse": inverse, "others": share, **total_gradient(row, total)}
+    update = normalise(row, _joined(row, others, tops))
+    share = _share(row._replace(**update), _all_but_top(row, others, tops))
+    return {**update, "others": share, **total_gradient(row, total)}
 
 
 def _minus_share_of_total(row: Row, grad: Expr, p: Expr, complement: Expr) -> Terms:
@@ -324,7 +324,7 @@ def _minus_share_of_total(row: Row, grad: Expr, p: Expr, complement: Expr) -> Te
 
 
 def log_softmax_gradients(row: Row, term: Expr, grad: Expr) -> Terms:
-    return _minus_share_of_total(row, grad, term * row.inverse, row.others)
+    return _minus_share_of_total(row, grad, _share(row, term), row.others)
 
 
 def exact_products(row: Row, y: Expr, grad: Expr) -> Terms:

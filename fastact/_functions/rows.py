@@ -84,7 +84,7 @@ def logsumexp(
     if b is not None:
         program = "logsumexp_signed" if return_sign else "logsumexp_weighted"
     else:
-        program = "logsumexp"
+        program = "logsumexp_and_sign" if return_sign else "logsumexp"
     call.run(program, None, None, None, total, sign)
     result = call.squeezed(total, keepdims)
     if out is not None:
