@@ -12,7 +12,10 @@ from ._dtypes import FLOAT32, FLOAT64, Array
 
 Axis: TypeAlias = int | tuple[int, ...] | None
 
-_INDEX = {name: index for index, name in enumerate(ROW_PROGRAMS)}
+PROGRAM_INDEX = {name: index for index, name in enumerate(ROW_PROGRAMS)}
+
+#: The whole of a call that has no options, in C. It returns None for every other call.
+plain_rows = c.exports.get("plain_rows", lambda *arguments: None)
 
 
 def normalise_axes(axis: Axis, ndim: int) -> tuple[int, ...]:
@@ -166,7 +169,9 @@ class RowCall:
     def run(self, program: str, out: Array | None, *per_row: Array | None) -> None:
         """`per_row` holds the last operands of an fa_row_call: grad, picked, result and sign."""
         operands = (self.x, self.partner, self.bias, self.where, out, *per_row)
-        if c.lib and c.exports["rows"](_INDEX[program], self.axes, self.temperature, *operands):
+        if c.lib and c.exports["rows"](
+            PROGRAM_INDEX[program], self.axes, self.temperature, *operands
+        ):
             return
         from ._backends import numba_rows
 

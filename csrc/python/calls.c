@@ -29,6 +29,20 @@ static bool bind(fa_row_call *call, int k, PyArrayObject *array) {
     return true;
 }
 
+/* NumPy's allocator would make such an axis the fastest, which its ufuncs do not. */
+static bool is_broadcast(PyArrayObject *array) {
+    for (int d = 0; d < PyArray_NDIM(array); d++)
+        if (!PyArray_STRIDE(array, d) && PyArray_DIM(array, d) > 1) return true;
+    return false;
+}
+
+static bool run_rows(const fa_program *program, const fa_row_call *call, PyArrayObject *x) {
+    PyThreadState *released = PyArray_SIZE(x) >= BRIEF ? PyEval_SaveThread() : NULL;
+    const fastact_status status = fa_rows(program, call);
+    if (released) PyEval_RestoreThread(released);
+    return status == FASTACT_OK || PyErr_NoMemory();
+}
+
 /* rows(program, axes, temperature, *operands), with None for those absent. The Python side has
  * checked the arguments. Returns False, having done nothing, if Numba is pinned. */
 PyObject *fa_call_rows(PyObject *self, PyObject *const *args, Py_ssize_t count) {
@@ -46,11 +60,60 @@ PyObject *fa_call_rows(PyObject *self, PyObject *const *args, Py_ssize_t count) 
         if (PyArray_TYPE(arrays[k]) >= NPY_USERDEF) fa_bfloat16 = PyArray_TYPE(arrays[k]);
         if (!bind(&call, k, arrays[k])) return PyErr_Format(PyExc_SystemError, "bad row operand %d", k);
     }
-    PyThreadState *released = PyArray_SIZE(arrays[FA_X]) >= BRIEF ? PyEval_SaveThread() : NULL;
-    const fastact_status status = fa_rows(program, &call);
-    if (released) PyEval_RestoreThread(released);
-    if (status != FASTACT_OK) return PyErr_NoMemory();
-    Py_RETURN_TRUE;
+    return run_rows(program, &call, arrays[FA_X]) ? Py_NewRef(Py_True) : NULL;
+}
+
+/* The axes of a call as bits, for an int or None. 0 for anything else. */
+static uint64_t plain_axes(PyObject *axis, int ndim) {
+    int overflow = 0;
+    if (axis == Py_None) return ~(uint64_t)0 >> (64 - ndim);
+    const long index = PyLong_CheckExact(axis) ? PyLong_AsLongAndOverflow(axis, &overflow) : ndim;
+    if (index < -ndim || index >= ndim || overflow) return 0;
+    return (uint64_t)1 << (index < 0 ? index + ndim : index);
+}
+
+/* Make the array of one result per row, for an x whose other axes are in C order. */
+static PyObject *bind_result(fa_row_call *call, PyArrayObject *x) {
+    npy_intp shape[FASTACT_MAX_DIMS];
+    int kept = 0;
+    for (int d = 0; d < call->ndim; d++)
+        if (!(call->axes >> d & 1)) shape[kept++] = call->shape[d];
+    PyObject *result = PyArray_SimpleNew(kept, shape, PyArray_TYPE(x));
+    if (!result) return NULL;
+    fa_array *operand = &call->operands[FA_RESULT];
+    operand->data = PyArray_DATA((PyArrayObject *)result);
+    operand->dtype = call->operands[FA_X].dtype;
+    for (int d = call->ndim; d--;)
+        operand->strides[d] = call->axes >> d & 1 ? 0 : PyArray_STRIDE((PyArrayObject *)result, --kept);
+    return result;
+}
+
+/* plain_rows(program, x, axis, temperature, flag, flag, *optional): the result of a call in which
+ * the flags are False and the optional arguments None. For any other call, None. */
+PyObject *fa_call_plain_rows(PyObject *self, PyObject *const *args, Py_ssize_t count) {
+    PyArrayObject *x = (PyArrayObject *)args[1];
+    for (Py_ssize_t k = 4; k < count; k++)
+        if (args[k] != (k < 6 ? Py_False : Py_None)) Py_RETURN_NONE;
+    if (!PyArray_CheckExact(args[1]) || !PyArray_NDIM(x) || is_broadcast(x) ||
+        !PyFloat_CheckExact(args[3]) || PyFloat_AsDouble(args[3]) != 1 ||
+        fa_pinned_backend() == FA_NUMBA)
+        Py_RETURN_NONE;
+    const fa_program *program = &fa_programs[PyLong_AsLong(args[0])];
+    const bool reduces = program->stages[program->stage_count - 1].stores != FA_STORES_OUTPUT;
+    fa_row_call call;
+    take_shape(&call, x);
+    call.temperature = 1;
+    call.axes = plain_axes(args[2], call.ndim);
+    if (!call.axes || !bind(&call, FA_X, x) || call.operands[FA_X].dtype < 0 ||
+        (reduces && call.ndim > 2 && !PyArray_IS_C_CONTIGUOUS(x)))
+        Py_RETURN_NONE;
+
+    PyObject *result = reduces ? bind_result(&call, x) : PyArray_NewLikeArray(x, NPY_KEEPORDER, NULL, 0);
+    if (!result) return NULL;
+    if (!reduces) bind(&call, FA_OUT, (PyArrayObject *)result);
+    if (run_rows(program, &call, x)) return PyArray_Return((PyArrayObject *)result);
+    Py_DECREF(result);
+    return NULL;
 }
 
 /* ---- The shortcut ----
@@ -159,7 +222,7 @@ static PyObject *attempt(const fa_kernel *kernel, PyObject *out, PyObject *const
     const int inputs = kernel->data + kernel->parameters;
     PyArrayObject *first = (PyArrayObject *)given[0];
     if (inputs + kernel->outputs > FA_ROW_OPERANDS || !PyArray_CheckExact(given[0]) ||
-        !PyArray_NDIM(first) || (out != Py_None && kernel->outputs > 1))
+        !PyArray_NDIM(first) || (out == Py_None ? is_broadcast(first) : kernel->outputs > 1))
         return NULL;
     const int dtype = fa_dtype_of(PyArray_TYPE(first));
     const size_t size = (size_t)PyArray_SIZE(first);

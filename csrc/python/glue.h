@@ -28,4 +28,5 @@ int fa_ready_backend(const fa_kernel *kernel, int dtype, size_t count);
 
 PyObject *fa_make_ufunc(PyObject *self, PyObject *args);
 PyObject *fa_make_shortcut(PyObject *self, PyObject *args);
+PyObject *fa_call_plain_rows(PyObject *self, PyObject *const *args, Py_ssize_t count);
 PyObject *fa_call_rows(PyObject *self, PyObject *const *args, Py_ssize_t count);

@@ -35,6 +35,7 @@ static PyMethodDef functions[] = {
     {"api_capsule", api_capsule, METH_NOARGS, NULL},
     {"make_ufunc", fa_make_ufunc, METH_VARARGS, NULL},
     {"make_shortcut", fa_make_shortcut, METH_VARARGS, NULL},
+    {"plain_rows", (PyCFunction)(void (*)(void))fa_call_plain_rows, METH_FASTCALL, NULL},
     {"rows", (PyCFunction)(void (*)(void))fa_call_rows, METH_FASTCALL, NULL},
 };
 

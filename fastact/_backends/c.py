@@ -7,7 +7,8 @@ from typing import Any
 #: In the order of fastact_dtype.
 WORKING_TYPES = ("float32", "float64")
 
-#: C adds `make_ufunc`, `make_shortcut` and `rows`, and calls `promote` and `compile`.
+#: C adds `make_ufunc`, `make_shortcut`, `rows` and `plain_rows`.
+#: It calls `promote` and `compile`.
 exports: dict[str, Any] = {}
 
 

@@ -240,8 +240,9 @@ def _weighted_total(total: Total) -> Expr:
 def signed_log(row: Row, total: Total, count: Total) -> Update:
     value = _weighted_total(total)
     size = log(abs(value), row.exponent - headroom(value.fmt))
-    sign = select(value > 0, 1, select(value < 0, -1, abs(value)))
-    return {"result": row.origin / row.temperature + size, "sign": sign}
+    result = row.origin / row.temperature + size
+    sign = select(value > 0, 1, select(value < 0, -1, 0)) + zero_or_nan(result)
+    return {"result": result, "sign": sign}
 
 
 def unsigned_log(row: Row, total: Total, count: Total) -> Update:

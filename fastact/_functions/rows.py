@@ -8,14 +8,18 @@ from numpy.typing import ArrayLike
 
 from .. import _arguments
 from .._integrations import find
-from .._row_call import Axis, RowCall, deliver
+from .._row_call import PROGRAM_INDEX, Axis, RowCall, deliver, plain_rows
+
+_SOFTMAX, _LOG_SOFTMAX, _LOGSUMEXP = map(PROGRAM_INDEX.get, ("softmax", "log_softmax", "logsumexp"))
 
 
 def _foreign(function: Any, arguments: dict[str, Any], integration: Any) -> Any:
     """Pass a call on to the integration for its arrays. `dim` is for those that have names."""
     if not integration:
         raise TypeError("dim needs an xarray argument; pass axis for other arrays")
-    return integration.rows(function, {k: v for k, v in arguments.items() if k != "integration"})
+    return integration.rows(
+        function, {k: v for k, v in arguments.items() if k not in ("integration", "result")}
+    )
 
 
 def softmax(
@@ -30,6 +34,11 @@ def softmax(
     dim: Hashable = None,
 ) -> Any:
     """e^z / sum(e^z) over each row, for z = (x + bias) / temperature."""
+    result = plain_rows(
+        _SOFTMAX, x, axis, temperature, return_logsumexp, False, where, bias, out, dim
+    )
+    if result is not None:
+        return result
     if (integration := find(x, where, bias, temperature, out)) or dim is not None:
         return _foreign(softmax, locals(), integration)
     call = RowCall(x, axis, where, bias, temperature)
@@ -51,6 +60,11 @@ def log_softmax(
     dim: Hashable = None,
 ) -> Any:
     """z - log(sum(e^z)) over each row, for z = (x + bias) / temperature."""
+    result = plain_rows(
+        _LOG_SOFTMAX, x, axis, temperature, return_logsumexp, False, where, bias, out, dim
+    )
+    if result is not None:
+        return result
     if (integration := find(x, where, bias, temperature, out)) or dim is not None:
         return _foreign(log_softmax, locals(), integration)
     call = RowCall(x, axis, where, bias, temperature)
@@ -74,6 +88,11 @@ def logsumexp(
     dim: Hashable = None,
 ) -> Any:
     """log(sum(b e^z)) over each row, for z = (x + bias) / temperature."""
+    result = plain_rows(
+        _LOGSUMEXP, x, axis, temperature, keepdims, return_sign, b, where, bias, out, dim
+    )
+    if result is not None:
+        return result
     if (integration := find(x, b, where, bias, temperature, out)) or dim is not None:
         return _foreign(logsumexp, locals(), integration)
     call = RowCall(x, axis, where, bias, temperature, b=b)
