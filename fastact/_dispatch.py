@@ -10,7 +10,15 @@ AUTO = -1
 
 
 def available_backends() -> list[str]:
-    """Return the names of the backends that run here, best first."""
+    """Return the names of the backends that run here, best first.
+
+    They come from "c-avx512", "c-avx2", "c-neon", "c-portable" and "numba".
+
+    Examples
+    --------
+    >>> fastact.available_backends()[-1]
+    'numba'
+    """
     if not c.lib:
         return ["numba"]
     return [name for index, name in enumerate(NAMES) if c.lib.fa_backend_runs(index)]
@@ -34,7 +42,21 @@ def _pinned(index: int) -> Iterator[None]:
 
 
 def use_backend(name: str) -> contextlib.AbstractContextManager[None]:
-    """Return a context manager that pins a backend, or "auto", for the calling thread."""
+    """Return a context manager that pins a backend for the calling thread.
+
+    Every backend gives the same bits. ``FASTACT_BACKEND`` sets the process's default.
+
+    Parameters
+    ----------
+    name : str
+        One of `available_backends`, or "auto".
+
+    Examples
+    --------
+    >>> with fastact.use_backend(fastact.available_backends()[0]):
+    ...     fastact.relu([-1.0, 2.0])
+    array([0., 2.])
+    """
     index = _index(name, "backend")
     return _pinned(index) if c.lib else contextlib.nullcontext()
 

@@ -28,7 +28,16 @@ def _tuned() -> str:
 
 
 def show_config() -> None:
-    """Print the CPU, the backends, which is chosen and why, and the threads."""
+    """Print the CPU, the backends, which is chosen and why, and the threads.
+
+    Examples
+    --------
+    >>> fastact.show_config()
+    fastact   ...
+    backends  ...numba
+    chosen    ...
+    threads   ...
+    """
     default, source = _threads.default_threads()
     threads = (
         f"the default is {default}, from {source}" if c.lib else "the pool is part of the C core"

@@ -1,6 +1,7 @@
 """How many threads the pool may use."""
 
 import contextlib
+import importlib
 import math
 import operator
 import os
@@ -47,12 +48,33 @@ def default_threads() -> tuple[int, str]:
 
 
 def get_num_threads() -> int:
-    """Return the most threads that one call may use. It is 1 without the C extension."""
+    """Return the most threads that one call may use. It is 1 without the C extension.
+
+    Examples
+    --------
+    >>> fastact.get_num_threads() >= 1
+    True
+    """
     return int(c.lib.fastact_get_num_threads()) if c.lib else 1
 
 
 def set_num_threads(n: int) -> None:
-    """Set the most threads that one call may use, for the whole process."""
+    """Set the most threads that one call may use, for the whole process.
+
+    Parameters
+    ----------
+    n : int
+        At least 1. The default is ``FASTACT_NUM_THREADS``, else ``OMP_NUM_THREADS``, else the
+        number of CPUs that the process may use.
+
+    Examples
+    --------
+    >>> before = fastact.get_num_threads()
+    >>> fastact.set_num_threads(1)
+    >>> fastact.get_num_threads()
+    1
+    >>> fastact.set_num_threads(before)
+    """
     try:
         count = operator.index(n)
     except TypeError:
@@ -64,3 +86,8 @@ def set_num_threads(n: int) -> None:
 
 
 set_num_threads(default_threads()[0])
+
+# This cannot wait: threadpoolctl remembers a loaded library that it once found no controller for.
+# It may be missing, or older than 3.2, which has no LibController.
+with contextlib.suppress(ImportError, AttributeError):
+    importlib.import_module("fastact._integrations.threadpoolctl")

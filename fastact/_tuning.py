@@ -112,7 +112,27 @@ def _fastest(workload: Callable[[], Any], candidates: list[str], size: int) -> s
 
 
 def tune(*names: str, progress: Callable[[int, int], None] | None = None) -> Winners:
-    """Time the backends for each function, dtype and size, and use and keep the winners."""
+    """Time the backends for each function, dtype and size, and use and keep the winners.
+
+    They are kept in the user's cache folder, where later processes find them.
+
+    Parameters
+    ----------
+    *names : str
+        The kernels to time, such as "sigmoid" or "softmax_backward". The default is all.
+    progress : callable, optional
+        Called after each kernel with how many are done, and of how many.
+
+    Returns
+    -------
+    winners : dict
+        By kernel and then by dtype, the backends for small, medium and large arrays.
+
+    Examples
+    --------
+    >>> sorted(fastact.tune("softmax")["softmax"])
+    ['float32', 'float64']
+    """
     everything = (*OPERATIONS, *ROW_PROGRAMS)
     if unknown := set(names) - set(everything):
         raise ValueError(f"cannot tune {', '.join(sorted(unknown))}: no such kernel")

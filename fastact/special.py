@@ -39,7 +39,7 @@ def expit(x: ArrayLike, /, out: Any = None, **kwargs: Any) -> Any:
     Examples
     --------
     >>> fastact.special.expit([-np.inf, 0.0, 2.0])
-    array([0.    , 0.5   , 0.8808])
+    array([0.        , 0.5       , 0.88079708])
     """
     return _like_a_ufunc("sigmoid", (x,), out, kwargs)
 
@@ -49,8 +49,8 @@ def log_expit(x: ArrayLike, /, out: Any = None, **kwargs: Any) -> Any:
 
     Examples
     --------
-    >>> fastact.special.log_expit([-1000.0, 0.0])
-    array([-1000.    ,    -0.6931])
+    >>> fastact.special.log_expit([-1000.0, 100.0])
+    array([-1.00000000e+03, -3.72007598e-44])
     """
     return _like_a_ufunc("log_sigmoid", (x,), out, kwargs)
 
@@ -61,7 +61,7 @@ def logit(x: ArrayLike, /, out: Any = None, **kwargs: Any) -> Any:
     Examples
     --------
     >>> fastact.special.logit([0.0, 0.5, 0.75, 2.0])
-    array([  -inf, 0.    , 1.0986,    nan])
+    array([      -inf, 0.        , 1.09861229,        nan])
     """
     return _like_a_ufunc("logit", (x,), out, kwargs)
 
@@ -71,8 +71,8 @@ def softplus(x: ArrayLike, *, out: Any = None, **kwargs: Any) -> Any:
 
     Examples
     --------
-    >>> fastact.special.softplus([-1.0, 0.0, 1000.0])
-    array([   0.3133,    0.6931, 1000.    ])
+    >>> fastact.special.softplus([-1.0, 0.0, 1.0])
+    array([0.31326169, 0.69314718, 1.31326169])
     """
     return _like_a_ufunc("softplus", (x, 1.0), out, kwargs)
 
@@ -99,8 +99,8 @@ def log_softmax(x: ArrayLike, axis: Axis = None) -> Any:
 
     Examples
     --------
-    >>> fastact.special.log_softmax([1000.0, 1000.0, 1.0])
-    array([  -0.6931,   -0.6931, -999.6931])
+    >>> fastact.special.log_softmax([1000.0, 1.0])
+    array([   0., -999.])
     """
     return rows.log_softmax(x, axis)
 

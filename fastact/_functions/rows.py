@@ -33,7 +33,34 @@ def softmax(
     out: Any = None,
     dim: Hashable = None,
 ) -> Any:
-    """e^z / sum(e^z) over each row, for z = (x + bias) / temperature."""
+    """``exp(z) / sum(exp(z))`` over each row, for ``z = (x + bias) / temperature``.
+
+    Parameters
+    ----------
+    x : array_like
+    axis : int, tuple of ints or None
+        The axes that a row runs along. None means all.
+    where : array_like of bool, optional
+        The entries that take part. The others get 0, and so does a row that has none.
+    bias : array_like, optional
+        Like `where`, it broadcasts against `x` without being expanded in memory.
+    temperature : float
+        Positive and finite.
+    return_logsumexp : bool
+        Return a pair, whose second array is ``logsumexp(z, axis)``.
+    out : ndarray, optional
+        Where to put the result. It may be an input.
+    dim : hashable, optional
+        For xarray, the names of the dimensions, in place of `axis`.
+
+    Examples
+    --------
+    >>> fastact.softmax([1.0, 2.0, 3.0])
+    array([0.09003057, 0.24472847, 0.66524096])
+    >>> fastact.softmax(np.zeros((2, 2)), where=np.tri(2, dtype=bool))
+    array([[1. , 0. ],
+           [0.5, 0.5]])
+    """
     result = plain_rows(
         _SOFTMAX, x, axis, temperature, return_logsumexp, False, where, bias, out, dim
     )
@@ -59,7 +86,15 @@ def log_softmax(
     out: Any = None,
     dim: Hashable = None,
 ) -> Any:
-    """z - log(sum(e^z)) over each row, for z = (x + bias) / temperature."""
+    """``z - log(sum(exp(z)))`` over each row, for ``z = (x + bias) / temperature``.
+
+    The arguments are those of `softmax`. An entry that `where` drops gets ``-inf``.
+
+    Examples
+    --------
+    >>> fastact.log_softmax([1.0, 2.0, 3.0])
+    array([-2.40760596, -1.40760596, -0.40760596])
+    """
     result = plain_rows(
         _LOG_SOFTMAX, x, axis, temperature, return_logsumexp, False, where, bias, out, dim
     )
@@ -87,7 +122,30 @@ def logsumexp(
     out: Any = None,
     dim: Hashable = None,
 ) -> Any:
-    """log(sum(b e^z)) over each row, for z = (x + bias) / temperature."""
+    """``log(sum(b * exp(z)))`` over each row, for ``z = (x + bias) / temperature``.
+
+    Parameters
+    ----------
+    x : array_like
+    axis : int, tuple of ints or None
+        The axes to sum over. The default is all of them.
+    b : array_like, optional
+        Weights of any sign. An entry whose weight is 0 is dropped, whatever it holds.
+    keepdims : bool
+        Keep the summed axes, with length 1.
+    return_sign : bool
+        Return the logarithm of the sum's magnitude, and its sign. Otherwise a negative sum gives
+        NaN.
+    where, bias, temperature, out, dim
+        As in `softmax`. A row with no entries gives ``-inf``.
+
+    Examples
+    --------
+    >>> fastact.logsumexp([[0.0, 0.0], [1000.0, -np.inf]], axis=1).round(4).tolist()
+    [0.6931, 1000.0]
+    >>> fastact.logsumexp([1.0, 2.0], b=[1, -1], return_sign=True)
+    (np.float64(1.54132485...), np.float64(-1.0))
+    """
     result = plain_rows(
         _LOGSUMEXP, x, axis, temperature, keepdims, return_sign, b, where, bias, out, dim
     )
@@ -114,7 +172,21 @@ def logsumexp(
 def softmax_cross_entropy(
     logits: ArrayLike, labels: ArrayLike, axis: Axis = -1, *, dim: Hashable = None
 ) -> Any:
-    """-log(softmax(logits)[label]) for each row."""
+    """The loss of each row, ``-log_softmax(logits)[label]``, with no array of the logits' size.
+
+    Parameters
+    ----------
+    logits : array_like
+    labels : array_like of int
+        One for each row, in [0, n) for rows of n entries.
+    axis, dim
+        As in `softmax`. Labels count through several axes in C order.
+
+    Examples
+    --------
+    >>> fastact.softmax_cross_entropy([[0.0, 0.0], [3.0, 0.0]], [1, 0])
+    array([0.69314718, 0.04858735])
+    """
     if (integration := find(logits, labels)) or dim is not None:
         return _foreign(softmax_cross_entropy, locals(), integration)
     call = RowCall(logits, axis, name="logits")
@@ -134,7 +206,16 @@ def softmax_backward(
     out: Any = None,
     dim: Hashable = None,
 ) -> Any:
-    """The gradient of `softmax` with respect to x: p (grad - sum(p grad)) / temperature."""
+    """The gradient of ``p = softmax(x)``: ``p * (grad - sum(p * grad)) / temperature``.
+
+    The other arguments are those of the forward call. Summed to the shape of `bias`, this is its
+    gradient too.
+
+    Examples
+    --------
+    >>> fastact.softmax_backward([1.0, 0.0], [3.0, 3.0])
+    array([ 0.25, -0.25])
+    """
     if (integration := find(grad, x, where, bias, temperature, out)) or dim is not None:
         return _foreign(softmax_backward, locals(), integration)
     call = RowCall(x, axis, where, bias, temperature, grad=_required(grad))
@@ -152,7 +233,15 @@ def log_softmax_backward(
     out: Any = None,
     dim: Hashable = None,
 ) -> Any:
-    """The gradient of `log_softmax` with respect to x: (grad - p sum(grad)) / temperature."""
+    """The gradient of `log_softmax`: ``(grad - softmax(x) * sum(grad)) / temperature``.
+
+    The other arguments are those of the forward call.
+
+    Examples
+    --------
+    >>> fastact.log_softmax_backward([1.0, 0.0], [3.0, 3.0])
+    array([ 0.5, -0.5])
+    """
     if (integration := find(grad, x, where, bias, temperature, out)) or dim is not None:
         return _foreign(log_softmax_backward, locals(), integration)
     call = RowCall(x, axis, where, bias, temperature, grad=_required(grad))
@@ -173,7 +262,16 @@ def logsumexp_backward(
     out: Any = None,
     dim: Hashable = None,
 ) -> Any:
-    """The gradient of `logsumexp` with respect to x: grad b e^z / sum(b e^z) / temperature."""
+    """The gradient of `logsumexp`: ``grad * b * exp(z) / sum(b * exp(z)) / temperature``.
+
+    `grad` broadcasts to the shape of the forward result. The other arguments are those of the
+    forward call.
+
+    Examples
+    --------
+    >>> fastact.logsumexp_backward(1.0, [3.0, 3.0], b=[1, 3])
+    array([0.25, 0.75])
+    """
     if (integration := find(grad, x, b, where, bias, temperature, out)) or dim is not None:
         return _foreign(logsumexp_backward, locals(), integration)
     call = RowCall(x, axis, where, bias, temperature, b=b, row_grad=_required(grad))
@@ -191,7 +289,16 @@ def softmax_cross_entropy_backward(
     out: Any = None,
     dim: Hashable = None,
 ) -> Any:
-    """The gradient of `softmax_cross_entropy` with respect to the logits: grad (p - one_hot)."""
+    """The gradient with respect to the logits, ``grad * (softmax(logits) - one_hot(labels))``.
+
+    `grad` has one value for each row, or one for all: ``1 / rows`` gives that of the mean loss.
+
+    Examples
+    --------
+    >>> fastact.softmax_cross_entropy_backward(1.0, [[0.0, 0.0], [3.0, 0.0]], [1, 0])
+    array([[ 0.5       , -0.5       ],
+           [-0.04742587,  0.04742587]])
+    """
     if (integration := find(grad, logits, labels, out)) or dim is not None:
         return _foreign(softmax_cross_entropy_backward, locals(), integration)
     call = RowCall(logits, axis, name="logits", row_grad=_required(grad))
@@ -214,7 +321,13 @@ def softmax_backward_from_output(
     out: Any = None,
     dim: Hashable = None,
 ) -> Any:
-    """`softmax_backward` from the output y = softmax(x)."""
+    """`softmax_backward` from the output y: ``y * (grad - sum(y * grad)) / temperature``.
+
+    Examples
+    --------
+    >>> fastact.softmax_backward_from_output([1.0, 0.0], [0.5, 0.5])
+    array([ 0.25, -0.25])
+    """
     if (integration := find(grad, y, where, temperature, out)) or dim is not None:
         return _foreign(softmax_backward_from_output, locals(), integration)
     call = RowCall(y, axis, where, None, temperature, name="y", grad=_required(grad))
@@ -231,7 +344,13 @@ def log_softmax_backward_from_output(
     out: Any = None,
     dim: Hashable = None,
 ) -> Any:
-    """`log_softmax_backward` from the output y = log_softmax(x)."""
+    """`log_softmax_backward` from the output y: ``(grad - exp(y) * sum(grad)) / temperature``.
+
+    Examples
+    --------
+    >>> fastact.log_softmax_backward_from_output([1.0, 0.0], np.log([0.5, 0.5]))
+    array([ 0.5, -0.5])
+    """
     if (integration := find(grad, y, where, temperature, out)) or dim is not None:
         return _foreign(log_softmax_backward_from_output, locals(), integration)
     call = RowCall(y, axis, where, None, temperature, name="y", grad=_required(grad))

@@ -9,49 +9,123 @@ from .shared import Approximate, gelu_form
 
 
 def silu(x: ArrayLike, *, out: Any = None) -> Any:
-    """x * sigmoid(x)."""
+    """The sigmoid linear unit, ``x * sigmoid(x)``. Also called `swish`.
+
+    Parameters
+    ----------
+    x : array_like
+    out : ndarray, optional
+        Where to put the result. It may be an input.
+
+    Examples
+    --------
+    >>> fastact.silu([-2.0, 0.0, 2.0])
+    array([-0.23840584,  0.        ,  1.76159416])
+    """
     return CALLS["silu"](out, x)
 
 
 def silu_grad(x: ArrayLike, *, out: Any = None) -> Any:
-    """The derivative of `silu`."""
+    """The derivative of `silu`: ``sigmoid(x) * (1 + x * sigmoid(-x))``.
+
+    Examples
+    --------
+    >>> fastact.silu_grad([-2.0, 0.0, 2.0])
+    array([-0.09078425,  0.5       ,  1.09078425])
+    """
     return CALLS["silu_grad"](out, x)
 
 
 def silu_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
-    """The gradient of `silu` with respect to its input, given `grad` for its output."""
+    """``grad * silu_grad(x)`` in one pass, from the forward input.
+
+    Examples
+    --------
+    >>> fastact.silu_backward(10.0, [-2.0, 0.0, 2.0])
+    array([-0.90784249,  5.        , 10.90784249])
+    """
     return CALLS["silu_backward"](out, grad, x)
 
 
 def mish(x: ArrayLike, *, out: Any = None) -> Any:
-    """x * tanh(softplus(x))."""
+    """``x * tanh(softplus(x))``.
+
+    Parameters
+    ----------
+    x : array_like
+    out : ndarray, optional
+        Where to put the result. It may be an input.
+
+    Examples
+    --------
+    >>> fastact.mish([-2.0, 0.0, 2.0])
+    array([-0.25250148,  0.        ,  1.94395896])
+    """
     return CALLS["mish"](out, x)
 
 
 def mish_grad(x: ArrayLike, *, out: Any = None) -> Any:
-    """The derivative of `mish`."""
+    """The derivative of `mish`: ``t + x * sigmoid(x) * (1 - t**2)``, ``t = tanh(softplus(x))``.
+
+    Examples
+    --------
+    >>> fastact.mish_grad([-2.0, 0.0, 2.0])
+    array([-0.10835509,  0.6       ,  1.06931793])
+    """
     return CALLS["mish_grad"](out, x)
 
 
 def mish_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
-    """The gradient of `mish` with respect to its input, given `grad` for its output."""
+    """``grad * mish_grad(x)`` in one pass, from the forward input.
+
+    Examples
+    --------
+    >>> fastact.mish_backward(10.0, [-2.0, 0.0, 2.0])
+    array([-1.08355092,  6.        , 10.69317934])
+    """
     return CALLS["mish_backward"](out, grad, x)
 
 
 def gelu(x: ArrayLike, approximate: Approximate = "none", *, out: Any = None) -> Any:
-    """x * Phi(x), or its tanh form."""
+    """The Gaussian error linear unit, ``x * Phi(x)``, for the normal distribution function Phi.
+
+    Parameters
+    ----------
+    x : array_like
+    approximate : {"none", "tanh"}
+        "tanh" takes ``(1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x**3))) / 2`` for ``Phi(x)``.
+    out : ndarray, optional
+        Where to put the result. It may be an input.
+
+    Examples
+    --------
+    >>> fastact.gelu([-2.0, 0.0, 2.0])
+    array([-0.04550026,  0.        ,  1.95449974])
+    """
     return CALLS[gelu_form("gelu", approximate)](out, x)
 
 
 def gelu_grad(x: ArrayLike, approximate: Approximate = "none", *, out: Any = None) -> Any:
-    """The derivative of `gelu`."""
+    """The derivative of `gelu`: ``Phi(x) + x * Phi'(x)``.
+
+    Examples
+    --------
+    >>> fastact.gelu_grad([-2.0, 0.0, 2.0])
+    array([-0.0852318,  0.5      ,  1.0852318])
+    """
     return CALLS[gelu_form("gelu_grad", approximate)](out, x)
 
 
 def gelu_backward(
     grad: ArrayLike, x: ArrayLike, approximate: Approximate = "none", *, out: Any = None
 ) -> Any:
-    """The gradient of `gelu` with respect to its input, given `grad` for its output."""
+    """``grad * gelu_grad(x)`` in one pass, from the forward input.
+
+    Examples
+    --------
+    >>> fastact.gelu_backward(10.0, [-2.0, 0.0, 2.0])
+    array([-0.85231801,  5.        , 10.85231801])
+    """
     return CALLS[gelu_form("gelu_backward", approximate)](out, grad, x)
 
 
