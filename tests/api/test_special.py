@@ -1,0 +1,82 @@
+"""fastact.special stands in for scipy.special."""
+
+import inspect
+
+import numpy as np
+import pytest
+import scipy.special
+from numpy.testing import assert_allclose, assert_array_equal
+
+from fastact import special
+
+from .calls import values
+
+ELEMENTWISE = ["expit", "log_expit", "logit", "softplus"]
+ROWS = ["softmax", "log_softmax", "logsumexp"]
+
+
+def assert_like_scipy(name, *args, **kwargs):
+    got, wanted = (getattr(module, name)(*args, **kwargs) for module in (special, scipy.special))
+    assert type(got) is type(wanted)
+    tolerance = 30 * np.finfo(np.asarray(wanted).dtype).eps
+    assert_allclose(got, wanted, rtol=tolerance, atol=tolerance, strict=True)
+
+
+@pytest.mark.parametrize("name", ROWS)
+def test_signatures(name):
+    ours, theirs = (inspect.signature(getattr(m, name)) for m in (special, scipy.special))
+    assert [(p.name, p.kind, p.default) for p in ours.parameters.values()] == [
+        (p.name, p.kind, p.default) for p in theirs.parameters.values()
+    ]
+
+
+@pytest.mark.parametrize("name", ELEMENTWISE + ROWS)
+@pytest.mark.parametrize("x", [0.25, [1, 0], values((3, 4)), values((2, 3, 4), np.float64)])
+def test_defaults(name, x):
+    assert_like_scipy(name, x)
+
+
+@pytest.mark.parametrize("name", ROWS)
+@pytest.mark.parametrize("axis", [0, -1, (0, 2)])
+def test_axis_by_position(name, axis):
+    assert_like_scipy(name, values((2, 3, 4)), axis)
+
+
+@pytest.mark.parametrize("a", [values((3, 4)), values(4, np.float64), np.int16([1, 2, 3, 4]), 1.0])
+@pytest.mark.parametrize("b", [2.0, [1, 0, 2, 3], np.float32([[1], [-2], [3]])])
+def test_weights_take_part_in_the_dtype(a, b):
+    assert_like_scipy("logsumexp", a, -1, b)
+    assert_like_scipy("logsumexp", a, None, b, False, True)
+
+
+@pytest.mark.parametrize("name", ELEMENTWISE)
+def test_the_keywords_of_a_ufunc(name):
+    x = np.float32([[0.1, 0.4], [0.6, 0.9]])
+    assert_like_scipy(name, x, dtype=np.float64)
+    assert getattr(special, name)(x, order="F").flags.f_contiguous
+    out = np.full_like(x, 7)
+    assert getattr(special, name)(x, out=out, where=x > 0.5) is out
+    assert_allclose(out, [[7, 7], getattr(scipy.special, name)(x[1])], rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["expit", "log_expit", "logit"])
+def test_out_by_position(name):
+    x = np.array([0.1, 0.8])
+    wanted = getattr(scipy.special, name)(x)
+    assert getattr(special, name)(x, x) is x
+    assert_allclose(x, wanted, rtol=1e-15)
+
+
+@pytest.mark.parametrize("name", ELEMENTWISE + ROWS)
+def test_a_tensor_stays_a_tensor(name):
+    torch = pytest.importorskip("torch")
+    x = np.array([[0.1, 0.4], [0.6, 0.9]])
+    got = getattr(special, name)(torch.tensor(x, requires_grad=True))
+    assert got.requires_grad
+    assert_allclose(got.detach().numpy(), getattr(scipy.special, name)(x), rtol=1e-14)
+
+
+def test_a_mask_is_honoured():
+    x = np.ma.array([1.0, 1.0, 9.0], mask=[False, False, True])
+    assert_array_equal(special.softmax(x).filled(-1), [0.5, 0.5, -1])
+    assert_allclose(special.logsumexp(x, b=[1, 2, 3]), 1 + np.log(3), rtol=1e-15)
