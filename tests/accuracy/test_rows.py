@@ -40,8 +40,10 @@ def run(name, given, axis=-1, **options):
         return getattr(fastact, name)(*given.values(), axis=axis, **options)
 
 
-def check(name, x, axis=-1, **options):
+def check(name, x, axis=-1, grad_scale=None, **options):
     given = arguments(name, x, axis)
+    if grad_scale:
+        given["grad"] = given["grad"] * grad_scale
     if name in FROM_OUTPUT:
         promise = reference.rows_from_output(name, *given.values(), axis)
     else:
@@ -180,6 +182,65 @@ def test_from_output_with_where_and_temperature(name, dtype):
     y = run(forward, {"x": x}, **options)
     promise = reference.rows_from_output(name, grad, y, **options)
     assert_keeps(run(name, {"grad": grad, "y": y}, **options), promise)
+
+
+@pytest.mark.parametrize("dtype", FULL)
+@pytest.mark.parametrize("power", [-0.9, -0.4, 0.1, 0.4, 0.9])
+@pytest.mark.parametrize("name", [name for name in ALL if "backward" in name])
+def test_gradients_of_any_size(name, power, dtype):
+    """Large ones are tried where every probability is 0 or a normal number: see the next test."""
+    info = np.finfo(dtype)
+    for length in (3, 50):
+        x = samples.mixed_logits(20, length, dtype)
+        if power > 0:
+            x[reference.rows("softmax", x).value < info.tiny] = -np.inf
+        check(name, x, grad_scale=float(info.max) ** power)
+
+
+@pytest.mark.xfail(strict=True, reason="a probability is rounded before grad multiplies it")
+def test_a_large_gradient_lifts_a_subnormal_probability():
+    check("logsumexp_backward", np.array([0, -100], np.float32), grad_scale=65536.0)
+
+
+@pytest.mark.parametrize("dtype", FULL)
+@pytest.mark.parametrize("name", FORWARD)
+def test_temperatures_at_the_ends_of_the_range(name, dtype):
+    info, x = np.finfo(dtype), samples.mixed_logits(10, 6, dtype)
+    for temperature in map(float, (info.smallest_subnormal, info.tiny, info.max / 4, info.max)):
+        with np.errstate(all="ignore"):
+            scaled = x * temperature
+        check(name, np.concatenate([x, scaled]), temperature=temperature)
+
+
+@pytest.mark.parametrize("dtype", FULL)
+def test_weights_at_the_ends_of_the_range(dtype):
+    rng, info = np.random.default_rng(19), np.finfo(dtype)
+    b = 2 ** rng.uniform(info.minexp - info.nmant, info.maxexp - 0.01, (3000, 3))
+    # Every term counts: the entries make up for their weights.
+    x = (rng.standard_normal(b.shape) - np.log(b)).astype(dtype)
+    check("logsumexp", x, b=b)
+    check("logsumexp_backward", x, b=b)
+
+
+@pytest.mark.parametrize("dtype", FULL)
+@pytest.mark.parametrize(
+    ("x", "b", "value", "sign"),
+    [
+        ([1, 1], [1, -1], -np.inf, 0),
+        ([1, 2], [0, 0], -np.inf, 0),
+        ([-np.inf, -np.inf], [1, -1], -np.inf, 0),
+        ([np.inf, 1], [2, -1], np.inf, 1),
+        ([np.inf, 1], [-2, 1], np.inf, -1),
+        ([np.inf, np.inf], [1, 3], np.inf, 1),
+        ([np.inf, np.inf], [1, -1], np.nan, np.nan),
+        ([0, 1], [np.inf, 1], np.inf, 1),
+        ([0, 1], [np.nan, 1], np.nan, np.nan),
+        ([np.nan, 1], [1, 1], np.nan, np.nan),
+    ],
+)
+def test_special_values_with_weights(x, b, value, sign, dtype):
+    got = run("logsumexp", {"x": np.array(x, dtype)}, b=b, return_sign=True)
+    np.testing.assert_array_equal(got, (value, sign))
 
 
 def special_rows(length, dtype):

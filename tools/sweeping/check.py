@@ -86,6 +86,14 @@ class _Sweep:
             self.result.worst_input = float(x.flat[errors.argmax()])
         return got, wanted
 
+    def note_range(self, got: Array) -> None:
+        least = got.min()
+        if np.isnan(least):  # Not np.fmin: a signalling NaN makes it forget what came before.
+            got = got[~np.isnan(got)]
+            least = got.min(initial=np.inf)
+        self.result.least = min(self.result.least, float(least))
+        self.result.greatest = float(got.max(initial=self.result.greatest))
+
     def note_steps(self, count: int, sizes: Array) -> None:
         self.result.wrong_steps += count
         self.result.largest_wrong_step = float(sizes.max(initial=self.result.largest_wrong_step))
@@ -99,8 +107,7 @@ class _Sweep:
         for first, piece in _pieces(runs, _CACHED_ELEMENTS):
             got = self.compare(piece.values(), others)
             estimate.inspect(got, first, fits, along, found)
-            result.least = min(result.least, float(np.fmin.reduce(got, axis=None)))
-            result.greatest = max(result.greatest, float(np.fmax.reduce(got, axis=None)))
+            self.note_range(got)
         self.note_steps(int(found[fits.trusted, 1].sum()), found[fits.trusted, 2])
 
         for _, piece in _pieces(runs.take(~fits.trusted), _CACHED_ELEMENTS):
