@@ -1,13 +1,16 @@
-"""Elementwise kernels on Numba: as an intrinsic, as a loop for the C driver, and as a ufunc."""
+"""Elementwise kernels on Numba: as a loop for the C driver, for jitted callers, and as a ufunc."""
 
+import hashlib
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
-from llvmlite import binding
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
 from .._catalogue import Kernel
@@ -16,6 +19,8 @@ from .._formulas.graph import FORMATS, Format, Graph
 
 #: Elements that the fallback converts and computes at a time.
 _BUFFER = 1 << 15
+_WORD = cgutils.intp_t
+_VOID = ir.VoidType()
 
 
 def scalar_intrinsic(trace: Callable[[Format], Graph]) -> Any:
@@ -37,38 +42,117 @@ def scalar_intrinsic(trace: Callable[[Format], Graph]) -> Any:
     return intrinsic(formula)
 
 
-def compile_loop(graph: Graph) -> Any:
-    """Return a cfunc that is an `fa_loop` of csrc/core.h for the working type.
+class Compiled(NamedTuple):
+    """A function in a library of its own, where a caller's `fastmath` does not reach it."""
 
-    Each operation is on four machine vectors, which gives the same interleaving as in C.
-    """
-    fmt, inputs = graph.inputs[0].fmt, len(graph.inputs)
+    library: Any
+    function: Any
+
+    @property
+    def address(self) -> int:
+        return int(self.library.get_pointer_to_function(self.function.name))
+
+    def call(self, context: Any, builder: Any, args: Sequence[Any]) -> None:
+        """Call it from code that Numba is generating."""
+        context.add_linking_libs([self.library])
+        function = self.function
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, function.ftype, function.name), args
+        )
+
+
+@global_compiler_lock  # type: ignore[untyped-decorator]
+def _compile(args: Sequence[Any], body: Callable[..., None], inline: bool = False) -> Compiled:
+    """This skips Numba's front end, whose start-up takes longer than all the rest."""
+
+    def define(name: str) -> Any:
+        function = ir.Function(library.create_ir_module(name), ir.FunctionType(_VOID, args), name)
+        function.attributes.add("alwaysinline" if inline else "noinline")
+        builder = ir.IRBuilder(function.append_basic_block())
+        body(builder, *function.args)
+        builder.ret_void()
+        return function
+
+    library = cpu_target.target_context.codegen().create_library("fastact")
+    # Cached code from other processes is linked by name, so the name must stand for the content.
+    function = define(f"fastact_{hashlib.sha256(str(define('draft')).encode()).hexdigest()[:24]}")
+    library.add_ir_module(function.module)
+    library.finalize()
+    return Compiled(library, function)
+
+
+def _lanes(fmt: Format) -> int:
+    """Each operation is on four machine vectors, which gives the same interleaving as in C."""
     wide = binding.get_host_cpu_features().get("avx512f", False)
-    lanes = (256 if wide else 128) // fmt.dtype.itemsize
-    words = types.CPointer(types.intp)
+    return (256 if wide else 128) // fmt.dtype.itemsize
 
-    def blocks(typing_context: Any, count: Any, operands: Any, steps: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-            count, zero = args[0], args[0].type(0)
-            places = range(inputs + len(graph.outputs))
-            starts, steps = (
-                [builder.load(cgutils.gep(builder, table, k)) for k in places] for table in args[1:]
-            )
-            with cgutils.for_range_slice(builder, zero, count, count.type(lanes)) as (index, _):
-                at = [builder.add(starts[k], builder.mul(index, steps[k])) for k in places]
-                values = [llvm.load(builder, address, fmt, lanes) for address in at[:inputs]]
-                results = llvm.emit(builder, graph, values, lanes)
-                for value, address in zip(results, at[inputs:], strict=True):
-                    llvm.store(builder, value, address, fmt, lanes)
 
-        return types.void(count, operands, steps), generate
+def _emit_loop(
+    builder: Any, graph: Graph, span: tuple[Any, Any], lanes: int, operands: Sequence[Any]
+) -> None:
+    """An operand is a pair of an address and a step in bytes, or one number for all elements."""
+    fmt, inputs = graph.inputs[0].fmt, len(graph.inputs)
+    with cgutils.for_range_slice(builder, *span, _WORD(lanes)) as (index, _):
 
-    run = intrinsic(blocks)
+        def address(operand: tuple[Any, Any]) -> Any:
+            return builder.add(operand[0], builder.mul(index, operand[1]))
 
-    def loop(count: int, operands: Any, steps: Any, layout: int) -> None:
-        run(count, operands, steps)
+        values = [
+            llvm.load(builder, address(operand), fmt, lanes)
+            if isinstance(operand, tuple)
+            else llvm.splat(builder, operand, lanes)
+            for operand in operands[:inputs]
+        ]
+        results = llvm.emit(builder, graph, values, lanes)
+        for value, operand in zip(results, operands[inputs:], strict=True):
+            llvm.store(builder, value, address(operand), fmt, lanes)
 
-    return numba.cfunc(types.void(types.intp, words, words, types.intc))(loop)
+
+def compile_loop(graph: Graph) -> Compiled:
+    """Return an `fa_loop` of csrc/core.h for the working type."""
+
+    def body(builder: Any, count: Any, starts: Any, steps: Any, layout: Any) -> None:
+        operands = [
+            tuple(builder.load(cgutils.gep(builder, table, k)) for table in (starts, steps))
+            for k in range(len(graph.inputs) + len(graph.outputs))
+        ]
+        _emit_loop(builder, graph, (_WORD(0), count), _lanes(graph.inputs[0].fmt), operands)
+
+    words = _WORD.as_pointer()
+    loop: Compiled = _compile([_WORD, words, words, ir.IntType(32)], body)
+    return loop
+
+
+def compile_element(graph: Graph) -> Compiled:
+    """Return a function of the inputs, and of a pointer for each output, to be inlined."""
+    real, inputs = llvm.type_of(graph.inputs[0].fmt), len(graph.inputs)
+
+    def body(builder: Any, *args: Any) -> None:
+        for pair in zip(llvm.emit(builder, graph, args[:inputs]), args[inputs:], strict=True):
+            builder.store(*pair)
+
+    args = [real] * inputs + [real.as_pointer()] * len(graph.outputs)
+    element: Compiled = _compile(args, body, inline=True)
+    return element
+
+
+def compile_span(graph: Graph, arrays: Sequence[bool]) -> Compiled:
+    """Return a function of any count, the inputs and one output, which may be one of them.
+
+    `arrays` says which inputs are the address of contiguous elements. The others are numbers.
+    """
+    fmt = graph.inputs[0].fmt
+
+    def body(builder: Any, count: Any, *args: Any) -> None:
+        operands = [(a, _WORD(fmt.dtype.itemsize)) if a.type == _WORD else a for a in args]
+        done = _WORD(0)
+        for lanes in (_lanes(fmt), 4, 1):
+            start, done = done, builder.and_(count, _WORD(-lanes))
+            _emit_loop(builder, graph, (start, done), lanes, operands)
+
+    inputs = [_WORD if array else llvm.type_of(fmt) for array in arrays]
+    span: Compiled = _compile([_WORD, *inputs, _WORD], body)
+    return span
 
 
 def compile_ufunc(kernel: Kernel, trace: Callable[[Format], Graph]) -> np.ufunc:

@@ -1,0 +1,109 @@
+"""The place in jitted code where a call is being generated."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from numba import types
+from numba.core import cgutils
+from numba.np.arrayobj import _empty_nd_impl
+
+_CONSTANTS = (types.Omitted, types.NoneType, types.StringLiteral, types.BooleanLiteral)
+
+
+def is_constant(type_: Any) -> bool:
+    """Whether the type gives the value away."""
+    return isinstance(type_, _CONSTANTS)
+
+
+def constant_of(type_: Any) -> Any:
+    return (
+        type_.value if isinstance(type_, types.Omitted) else getattr(type_, "literal_value", None)
+    )
+
+
+def is_absent(type_: Any) -> bool:
+    return is_constant(type_) and constant_of(type_) is None
+
+
+def is_number(type_: Any) -> bool:
+    if is_constant(type_):
+        return isinstance(constant_of(type_), int | float)
+    return isinstance(type_, types.Boolean | types.Integer) or type_ in types.real_domain
+
+
+def is_array_of(type_: Any, dtype: Any) -> bool:
+    """Whether compiled loops can read it as it is."""
+    return isinstance(type_, types.Array) and type_.dtype == dtype and type_.aligned
+
+
+class Site:
+    """A route either finishes the call, or declines and leaves it to the next one."""
+
+    def __init__(
+        self, context: Any, builder: Any, signature: Any, names: Sequence[str], values: Any
+    ) -> None:
+        self.context, self.builder, self.result_type = context, builder, signature.return_type
+        self.types = dict(zip(names, signature.args, strict=True))
+        self.values = dict(zip(names, values, strict=True))
+        self._result = cgutils.alloca_once(builder, context.get_value_type(self.result_type))
+        self._declined, self._finished = builder.append_basic_block(), builder.append_basic_block()
+
+    def has(self, name: str) -> bool:
+        return name in self.types and not is_absent(self.types[name])
+
+    def number(self, name: str, wanted: Any) -> Any:
+        type_, value = self.types[name], self.values[name]
+        if is_constant(type_):
+            return self.constant(constant_of(type_), wanted)
+        return self.context.cast(self.builder, value, types.unliteral(type_), wanted)
+
+    def constant(self, number: float, wanted: Any) -> Any:
+        value = self.context.get_constant(types.float64, float(number))
+        return self.context.cast(self.builder, value, types.float64, wanted)
+
+    def array(self, name: str) -> Any:
+        return self.context.make_array(self.types[name])(
+            self.context, self.builder, self.values[name]
+        )
+
+    def items(self, values: Any) -> list[Any]:
+        return list(cgutils.unpack_tuple(self.builder, values))
+
+    def require_equal(self, these: Sequence[Any], those: Sequence[Any]) -> None:
+        for pair in zip(these, those, strict=True):
+            self.require(self.builder.icmp_signed("==", *pair))
+
+    def new_array(self, type_: Any, shape: Sequence[Any]) -> Any:
+        return _empty_nd_impl(self.context, self.builder, type_, shape)
+
+    def out_array(self, type_: Any, shape: Sequence[Any]) -> Any:
+        """Return a new reference to `out`, which must have this shape, or else a new array."""
+        if not self.has("out"):
+            return self.new_array(type_, shape)
+        out = self.array("out")
+        self.require_equal(self.items(out.shape), shape)
+        self.context.nrt.incref(self.builder, type_, self.values["out"])
+        return out
+
+    def require(self, condition: Any) -> None:
+        """Decline at run time unless it holds."""
+        onward = self.builder.append_basic_block()
+        self.builder.cbranch(condition, onward, self._declined).set_weights([1000, 1])
+        self.builder.position_at_end(onward)
+
+    def decline(self) -> None:
+        """Go on to write what happens to a call that was declined."""
+        if not self.builder.block.is_terminated:
+            self.builder.branch(self._declined)
+        self.builder.position_at_end(self._declined)
+
+    def finish(self, value: Any) -> None:
+        self.builder.store(value, self._result)
+        self.builder.branch(self._finished)
+
+    def result(self) -> Any:
+        if not self._declined.is_terminated:
+            with self.builder.goto_block(self._declined):
+                self.builder.unreachable()
+        self.builder.position_at_end(self._finished)
+        return self.builder.load(self._result)
