@@ -1,5 +1,6 @@
 """Other libraries' arrays. Each has a module here, imported only when such an array arrives."""
 
+import functools
 import importlib
 from typing import Any
 
@@ -8,17 +9,58 @@ import numpy as np
 #: Types that need no look-up.
 PLAIN = frozenset({np.ndarray, float, int, bool, list, tuple, type(None)})
 
-#: From the start of the name of the module that defines a type, to the integration for it.
-#: Earlier entries take precedence when one call mixes types.
-_MODULES: dict[str, str] = {}
+#: From the package that defines a type, or a base of it, to its integration. The first match wins.
+_MODULES = {
+    f"{__name__}.traced": "traced",
+    "scipy.sparse": "refused",
+    "sparse": "refused",
+    "jax.experimental.sparse": "refused",
+    "xarray": "xarray",
+    "pandas": "pandas",
+    "dask.array": "dask",
+    "dask": "refused",
+    "torch": "torch",
+    "jax": "jax",
+    "jaxlib": "jax",
+    "numpy.ma": "masked",
+}
+
+#: The libraries that can share a call, because each holds the arrays of the next.
+_NESTED = ("xarray", "dask", "masked")
 
 
 def find(*values: Any) -> Any:
-    """Return the integration that must handle a call with these arguments, or None."""
-    if PLAIN.issuperset(map(type, values)):
+    """Return the route for a call with these arguments, or None if NumPy can read them all.
+
+    The last may be a tuple of outputs.
+    """
+    kinds = tuple(map(type, values))
+    if kinds[-1] is tuple and len(values[-1]) <= 2:
+        kinds += tuple(map(type, values[-1]))
+    return None if PLAIN.issuperset(kinds) else _route(kinds)
+
+
+def library_of(kind: type) -> str | None:
+    """Return the name of the integration for a type."""
+    origins = [f"{base.__module__}." for base in kind.__mro__]
+    for package, module in _MODULES.items():
+        if any(origin.startswith(f"{package}.") for origin in origins):
+            return module
+    return "refused" if hasattr(kind, "__cuda_array_interface__") else None
+
+
+@functools.lru_cache(maxsize=512)
+def _route(kinds: tuple[type, ...]) -> Any:
+    libraries = {library for library in map(library_of, kinds) if library}
+    if not libraries:
         return None
-    origins = [f"{base.__module__}." for value in values for base in type(value).__mro__]
-    for prefix, module in _MODULES.items():
-        if any(origin.startswith(f"{prefix}.") for origin in origins):
-            return importlib.import_module(f"{__name__}.{module}")
-    return None
+    if "traced" in libraries:  # Nothing runs while an activation is traced: it is its own route.
+        return importlib.import_module(f"{__name__}.traced")
+    from .call import Route
+
+    if libraries.issubset(_NESTED):
+        name = min(libraries, key=_NESTED.index)
+    else:
+        name = libraries.pop() if len(libraries) == 1 else "refused"
+    module = importlib.import_module(f"{__name__}.{name}")
+    return Route(module.handle, takes_dim=name in ("xarray", "refused"))
