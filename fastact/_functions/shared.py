@@ -22,10 +22,10 @@ def gelu_form(kernel: str, approximate: Approximate) -> str:
 
 def checked_weight(x: Any, weight: Any) -> Any:
     """Refuse a 1-D weight that fits axis 1, where PyTorch puts it, unless that is the last axis."""
+    if hasattr(weight, "dims") or type(x).__name__ == "Dataset":  # xarray's axes have names.
+        return weight
     shape = _arguments.shape_of(x, "x")
     if len(shape) > 2 and shape[1] > 1 and _arguments.shape_of(weight, "weight") == shape[1:2]:
-        if hasattr(weight, "dims"):  # Its axis has a name.
-            return weight
         channels = (shape[1],) + (1,) * (len(shape) - 2)
         last = (1,) * (len(shape) - 2) + (shape[1],)
         raise ValueError(
