@@ -16,7 +16,9 @@ from .._operation import Operation
 from .._row_call import RowCall
 from . import find
 
-_ROW_ARRAYS = ("x", "y", "logits", "grad", "labels", "b", "where", "bias")
+#: The row functions' array arguments. A call's subject comes first.
+_REQUIRED = ("x", "y", "logits", "grad", "labels")
+_OPTIONAL = ("b", "where", "bias")
 _REDUCTIONS = ("logsumexp", "softmax_cross_entropy")
 
 
@@ -162,9 +164,8 @@ class Route:
         options = dict(arguments)
         if options.get("dim") is not None and not self.takes_dim:
             raise TypeError("dim needs an xarray argument; pass axis for other arrays")
-        arrays = {k: options.pop(k) for k in _ROW_ARRAYS if options.get(k) is not None}
-        for name in options.keys() & _ROW_ARRAYS[:5]:
-            raise TypeError(f"{name} must be an array or a number, not None")
+        arrays = {name: options.pop(name) for name in _REQUIRED if name in options}
+        arrays |= {name: v for name in _OPTIONAL if (v := options.pop(name, None)) is not None}
         out = options.pop("out", None)
         return self._finish(Call(function, function.__name__, arrays, out, options))
 
