@@ -1,0 +1,76 @@
+"""The digits and Sinkhorn examples do what they say."""
+
+import ctypes
+import re
+import runpy
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+@pytest.fixture
+def output_of(capsys, monkeypatch):
+    def run(name, *arguments):
+        monkeypatch.setattr(sys, "argv", [name, *arguments])
+        runpy.run_path(str(EXAMPLES / name), run_name="__main__")
+        return capsys.readouterr().out
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def sinkhorn():
+    return runpy.run_path(str(EXAMPLES / "sinkhorn.py"))
+
+
+def figure(label, output):
+    return float(re.search(rf"{label}: ([-+.e\d]+)", output)[1])
+
+
+def test_inference_predicts_the_same_as_scipy(output_of):
+    output = output_of("digits_inference.py")
+    assert figure("accuracy", output) >= 95
+    assert figure("differ from SciPy's", output) == 0
+    assert figure("difference in a probability", output) < 1e-13
+
+
+def test_training_reaches_95_percent_with_each_activation(output_of):
+    rows = [line.split() for line in output_of("digits_training.py").splitlines()[1:]]
+    accuracies = {name: float(accuracy.rstrip("%")) for name, _, accuracy in rows}
+    builtins = {"sigmoid", "tanh", "relu", "leaky_relu", "prelu", "elu", "gelu"}
+    assert accuracies.keys() == builtins | {"tanh_exp"}
+    assert min(accuracies.values()) >= 95, accuracies
+
+
+def test_sinkhorn_agrees_with_scipy(output_of):
+    assert figure("difference in a potential", output_of("sinkhorn.py", "150")) < 1e-14
+
+
+def test_sinkhorns_plan_has_even_margins(sinkhorn):
+    gain = sinkhorn["gains"](100)[:60]
+    f, g = sinkhorn["solve"](gain, sinkhorn["with_fastact"], steps=1000)
+    plan = np.exp((gain + f[:, None] + g) / sinkhorn["EPSILON"])
+    assert_allclose(plan.sum(1), 1 / 60, rtol=1e-6)
+    assert_allclose(plan.sum(0), 1 / 100, rtol=1e-6)
+
+
+def test_a_sinkhorn_step_takes_under_a_megabyte_malloc_included(sinkhorn):
+    peak_extra_bytes, libc = sinkhorn["peak_extra_bytes"], ctypes.CDLL(None)
+    libc.malloc.restype, libc.free.argtypes = ctypes.c_void_p, [ctypes.c_void_p]
+
+    def hold_two_megabytes():
+        block = libc.malloc(2_000_000)
+        time.sleep(0.2)
+        libc.free(block)
+
+    if (seen := peak_extra_bytes(hold_two_megabytes)) is None:
+        pytest.skip("the measure needs glibc")
+    assert seen > 1_500_000
+    gain = sinkhorn["gains"](600)
+    assert peak_extra_bytes(lambda: sinkhorn["solve"](gain, sinkhorn["with_fastact"])) < 1_000_000
