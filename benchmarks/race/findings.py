@@ -1,12 +1,13 @@
 """What a section of the race reports: tables, and targets with their figures."""
 
+import math
 import statistics
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-from fastact._peers import PEER_NAMES
-from fastact._peers.contest import OURS, Outcome, figure
+from fastact._peers.contest import Outcome
+from fastact._peers.tables import Table, figure, outcome_table
 
 
 @dataclass
@@ -22,11 +23,6 @@ class Result:
     def label(self) -> str:
         return ", ".join(filter(None, (f"{self.function} {self.dtype}", self.case)))
 
-    @property
-    def lead(self) -> float:
-        """How many times as fast as the fastest peer fastact is."""
-        return min(self.over(name, OURS) for name in PEER_NAMES if name in self.outcome.seconds)
-
     def over(self, name: str, other: str) -> float:
         """Return one contestant's time divided by another's."""
         return self.outcome.seconds[name] / self.outcome.seconds[other]
@@ -35,15 +31,8 @@ class Result:
 Measure: TypeAlias = Callable[[Result], float]
 
 
-class Table(NamedTuple):
-    title: str
-    header: list[str]
-    rows: list[list[str]]
-
-    def markdown(self) -> str:
-        widths = [max(3, *map(len, column)) for column in zip(self.header, *self.rows, strict=True)]
-        lines = [self.header, ["-" * width for width in widths], *self.rows]
-        return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+class Headline(Table):
+    """The table that opens the README."""
 
 
 class Target(NamedTuple):
@@ -59,10 +48,17 @@ class Chart(NamedTuple):
     name: str
     title: str
     results: list[Result]
+    by_size: bool = False
 
 
 Finding: TypeAlias = Table | Target | Chart
-LEAD: dict[str, Measure] = {"Lead": lambda result: result.lead}
+
+
+def lead(result: Result) -> float:
+    return result.outcome.lead
+
+
+LEAD: dict[str, Measure] = {"Lead": lead}
 
 
 def ratio(name: str, other: str) -> Measure:
@@ -78,21 +74,17 @@ def of(results: Iterable[Result], *functions: str, dtype: str = "") -> list[Resu
 
 def table(title: str, results: Sequence[Result], ratios: dict[str, Measure]) -> Iterator[Table]:
     """Yield a table with a column for each contestant and each ratio, if there are results."""
-    seen = dict.fromkeys(name for result in results for name in result.outcome.seconds)
-    peers = [name for name in PEER_NAMES if name in seen]
-    names = [*sorted(set(seen) - set(peers), key=lambda name: (name != OURS, name)), *peers]
-    rows = [
-        [r.label, *map(r.outcome.cell, names), *(f"{f(r):.2f}x" for f in ratios.values())]
-        for r in results
-    ]
-    if rows:
-        yield Table(title, ["Case", *names, *ratios], rows)
+    if results:
+        columns = {name: [measure(r) for r in results] for name, measure in ratios.items()}
+        yield outcome_table(title, [(r.label, r.outcome) for r in results], columns)
 
 
 def bound(
     claim: str, figures: dict[str, float], sign: str, goal: float, unit: str = "x"
 ) -> Iterator[Target]:
     """Yield a target that each figure must meet (`sign` is ≥ or ≤), if there are any."""
+    # A lead is NaN where no peer has the function.
+    figures = {label: value for label, value in figures.items() if not math.isnan(value)}
     if not figures:
         return
     worst = (min if sign == "≥" else max)(figures, key=figures.__getitem__)
@@ -112,11 +104,16 @@ def each(
 
 def mean_lead(claim: str, results: Sequence[Result], goal: float) -> Iterator[Target]:
     """Yield a target for the geometric mean of the leads."""
-    if results:
-        mean = statistics.geometric_mean(result.lead for result in results)
+    if leads := [value for value in map(lead, results) if not math.isnan(value)]:
+        mean = statistics.geometric_mean(leads)
         yield from bound(f"{claim}, geometric mean of the lead", {"": mean}, "≥", goal)
 
 
-def targets_table(targets: Iterable[Target]) -> Table:
-    rows = [["met" if t.met else "**missed**", t.claim, t.goal, t.measured] for t in targets]
-    return Table("Targets", ["", "Target", "Goal", "Measured"], rows)
+TARGET_HEADER = ["Section", "Target", "Goal", "Measured", "Verdict"]
+
+
+def target_rows(section: str, findings: Iterable[Finding]) -> list[list[str]]:
+    targets = [finding for finding in findings if isinstance(finding, Target)]
+    return [
+        [section, t.claim, t.goal, t.measured, "met" if t.met else "**missed**"] for t in targets
+    ]

@@ -1,12 +1,16 @@
 """Running a section in a process of its own, since thread pools and heaps cannot be reset."""
 
 import multiprocessing
+import os
+import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from unittest.mock import patch
 
 import fastact
 from fastact._peers import level_the_field
 from fastact._peers.contest import OURS
+from fastact._peers.problem import HALVES
 from fastact._reference import ulp_bound
 
 from .findings import Finding, Result, Target
@@ -14,13 +18,16 @@ from .sections import SECTIONS
 from .track import Track
 
 
+def _within_bound(result: Result) -> bool:
+    bound = 1 if result.dtype in HALVES else ulp_bound(result.function)
+    return not result.outcome.errors.get(OURS, 0) > bound
+
+
 def _checks(results: list[Result]) -> Iterator[Target]:
-    """Yield a missed target if any answer was wrong."""
-    odd = [f"{name} on {r.label}" for r in results for name in sorted(r.outcome.disagree)]
-    if odd:
+    """Yield a missed target for each kind of wrong answer that there was."""
+    if odd := [f"{name} on {r.label}" for r in results for name in sorted(r.outcome.disagree)]:
         yield Target("The answers agree", "all", "not " + "; ".join(odd), False)
-    loose = [r.label for r in results if r.outcome.errors.get(OURS, 0) > ulp_bound(r.function)]
-    if loose:
+    if loose := [result.label for result in results if not _within_bound(result)]:
         yield Target("fastact is within its error bounds", "all", "not " + "; ".join(loose), False)
 
 
@@ -31,6 +38,11 @@ def _run_here(name: str, track: Track, threads: int) -> list[Finding]:
 
 def run_section(name: str, track: Track, threads: int) -> list[Finding]:
     """Run a section on `threads`, or on all the threads if it is about them."""
-    threads = fastact.get_num_threads() if SECTIONS[name].all_threads else threads
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    section = SECTIONS[name]
+    threads = fastact.get_num_threads() if section.all_threads else threads
+    with (
+        tempfile.TemporaryDirectory() as no_tuning,
+        patch.dict(os.environ, section.environment, XDG_CACHE_HOME=no_tuning),
+        ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool,
+    ):
         return pool.submit(_run_here, name, track, threads).result()

@@ -3,24 +3,22 @@
 import functools
 import math
 import random
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+
+import numpy as np
 
 from fastact._catalogue import FUNCTIONS
 from fastact._peers import Peer, installed_peers
 from fastact._peers.contest import contest, entries_for
-from fastact._peers.problem import ROW_FUNCTIONS, Problem
+from fastact._peers.problem import ELEMENTWISE, EVERY_FUNCTION, FLOATS, Problem
 from fastact._peers.timing import Entry
 
 from .findings import Result
 
-FLOATS = ("float32", "float64")
 #: The size that the targets name.
 USUAL = 65_536
 
-ELEMENTWISE = [name for name in FUNCTIONS if not name.startswith("_")]
-EVERY_FUNCTION = [*ELEMENTWISE, "glu", *ROW_FUNCTIONS, "softmax_cross_entropy"]
 #: hard_swish is piecewise quadratic.
 PIECEWISE_LINEAR = [
     name for name in ELEMENTWISE if FUNCTIONS[name].family == "piecewise" and name != "hard_swish"
@@ -53,7 +51,7 @@ class Track:
         self, functions: Iterable[str], dtypes: Iterable[str] = FLOATS
     ) -> Iterator[tuple[str, str]]:
         """Yield each (function, dtype) that the filters let through."""
-        wanted = [name for name in functions if not self.only or name in self.only]
+        wanted = [f for f in functions if not self.only or f.partition("_backward")[0] in self.only]
         for dtype in dtypes:
             if not self.dtypes or dtype in self.dtypes:
                 yield from ((name, dtype) for name in wanted)
@@ -69,6 +67,10 @@ class Track:
     def in_cache(self, *key: str) -> int:
         return self.draw(USUAL / 2, USUAL * 2, *key)
 
+    def fitting(self, size: int, dtype: str) -> int:
+        """Return the size, or the largest that the user allows."""
+        return min(size, int(self.largest) // np.dtype(dtype).itemsize)
+
     def run(
         self,
         problem: Problem,
@@ -77,8 +79,6 @@ class Track:
         yardsticks: Sequence[Entry] = (),
     ) -> Result:
         """Hold a contest: by default, of the public function and every peer."""
-        if sys.stderr.isatty():
-            print(f"\r\x1b[K{problem.name} {problem.x.dtype} {case}\r", end="", file=sys.stderr)
         entries = entries_for(problem, self.peers) if entries is None else entries
         outcome = contest(problem, entries, self.budget, yardsticks)
         self.results.append(Result(problem.name, problem.x.dtype.name, case, outcome))

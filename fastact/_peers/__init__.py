@@ -25,6 +25,10 @@ _PEERS = {
     "ONNX Runtime": ("with_onnx", ("onnx", "onnxruntime")),
 }
 PEER_NAMES = tuple(_PEERS)
+#: For charts. People with the common forms of colour blindness can tell them apart.
+COLOURS = dict(
+    zip(("fastact", *_PEERS), ("black", "#0072b2", "#d55e00", "#009e73", "#cc79a7"), strict=True)
+)
 
 
 def installed_peers(*names: str) -> dict[str, Peer]:

@@ -10,7 +10,7 @@ import numpy as np
 from .. import _reference
 from .._catalogue import KERNELS
 from .._reference import Array, Target
-from . import Peer
+from . import PEER_NAMES, Peer
 from .problem import ROW_FUNCTIONS, Problem
 from .timing import Entry, best_seconds
 
@@ -31,27 +31,18 @@ class Outcome:
     #: Those whose answer is far from the first contestant's.
     disagree: set[str] = field(default_factory=set)
 
-    def cell(self, name: str) -> str:
-        """Return nanoseconds per element, with the error in brackets."""
-        if name not in self.seconds:
-            return "-"
-        error = self.errors.get(name, math.nan)
-        ulp = f"{error:.1f}" if error < 100 else f"{error:.0e}".replace("e+0", "e").replace("+", "")
-        time = figure(self.seconds[name] / self.size * 1e9)
-        return time + ("" if math.isnan(error) else f" ({ulp})") + "!" * (name in self.disagree)
-
-
-def figure(value: float) -> str:
-    """Return three significant digits, with no exponent."""
-    digits = 2 - math.floor(math.log10(abs(value))) if value and math.isfinite(value) else 0
-    return f"{value:,.{min(max(digits, 0), 3)}f}"
+    @property
+    def lead(self) -> float:
+        """How many times as fast as the fastest peer fastact is, or NaN if there was none."""
+        peers = [self.seconds[name] for name in PEER_NAMES if name in self.seconds]
+        return min(peers, default=math.nan) / self.seconds[OURS]
 
 
 def as_array(result: Any) -> Array:
     """Return any library's result, or the first of several, as a NumPy array."""
     if isinstance(result, tuple | list):
         result = result[0]
-    if str(result.dtype) == "torch.bfloat16":
+    if str(getattr(result, "dtype", "")) == "torch.bfloat16":
         return np.asarray(result.float()).astype("bfloat16")
     return np.asarray(result)
 

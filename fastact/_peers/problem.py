@@ -10,12 +10,17 @@ from numpy.typing import DTypeLike
 
 import fastact
 
-from .._catalogue import KERNELS
+from .._catalogue import FUNCTIONS, KERNELS
 from .._reference import Array
 
 Call: TypeAlias = Callable[[], Any]
 
 ROW_FUNCTIONS = ("softmax", "log_softmax", "logsumexp")
+ELEMENTWISE = tuple(name for name in FUNCTIONS if not name.startswith("_"))
+ONE_INPUT = tuple(name for name in ELEMENTWISE if len(FUNCTIONS[name].data) == 1)
+EVERY_FUNCTION = (*ELEMENTWISE, "glu", *ROW_FUNCTIONS, "softmax_cross_entropy")
+FLOATS = ("float32", "float64")
+HALVES = ("float16", "bfloat16")
 _CHANNELS = 256
 
 
@@ -81,7 +86,7 @@ def elementwise_problem(name: str, size: int, dtype: DTypeLike) -> Problem:
         elif operand == "y":
             values = public_function(kernel.function.name)(values)
         elif operand == "x" and kernel.function.name == "logit":
-            values = fastact.sigmoid(values)
+            values = fastact.sigmoid(np.clip(values, -5, 5).astype(dtype))  # Short of 1.
         operands.append(values)
     if weighted:
         operands.append(np.linspace(0.05, 0.3, shape[-1]).astype(dtype))
@@ -93,6 +98,8 @@ def ordinary_problem(name: str, size: int, dtype: DTypeLike, row: int = 1024) ->
     if name in KERNELS:
         return elementwise_problem(name, size, dtype)
     x = ordinary((max(1, size // row), min(size, row)), dtype)
+    if name.startswith("glu"):
+        x = x[:, x.shape[1] % 2 :]
     labels = (np.arange(len(x)) % x.shape[1],) if "cross_entropy" in name else ()
     forward, backward, from_output = name.partition("_backward")
     problem = Problem(forward, (x, *labels), {"axis": -1})

@@ -53,6 +53,7 @@ _FORMS: dict[str, list[Callable[..., Any]]] = {
     "silu": [lambda x: x / (1 + np.exp(-x))],
     "mish": [lambda x: x * np.tanh(np.log1p(np.exp(x)))],
     "gelu_tanh": [_gelu_tanh],
+    "glu": [lambda x: x[..., : x.shape[-1] // 2] / (1 + np.exp(-x[..., x.shape[-1] // 2 :]))],
     "swiglu": [lambda gate, up: gate * up / (1 + np.exp(-gate))],
     "geglu_tanh": [lambda gate, up: _gelu_tanh(gate) * up],
     "sigmoid_cross_entropy": [lambda x, targets: _softplus(x) - x * targets],

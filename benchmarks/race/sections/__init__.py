@@ -5,12 +5,24 @@ from typing import NamedTuple
 
 from ..findings import Finding
 from ..track import Track
-from . import elementwise, rows
+from . import (
+    applications,
+    backends,
+    elementwise,
+    inputs,
+    interfaces,
+    rows,
+    sizes,
+    startup,
+    threads,
+    training,
+)
 
 
 class Section(NamedTuple):
     run: Callable[[Track], Iterator[Finding]]
     all_threads: bool = False
+    environment: tuple[tuple[str, str], ...] = ()
 
 
 SECTIONS = {
@@ -18,4 +30,21 @@ SECTIONS = {
     "fresh": Section(elementwise.fresh_sizes),
     "rows": Section(rows.in_cache),
     "large-rows": Section(rows.beyond_cache),
+    "backward": Section(training.backward),
+    "half": Section(training.half_precision),
+    "values": Section(inputs.values),
+    "layouts": Section(inputs.layouts),
+    "small": Section(sizes.small_calls),
+    "sizes": Section(sizes.every_size),
+    "large": Section(sizes.beyond_cache),
+    "growth": Section(sizes.growth),
+    "threads": Section(threads.scaling, all_threads=True),
+    "all-threads": Section(threads.all_threads, all_threads=True),
+    "backends": Section(backends.dispatcher),
+    "avx2": Section(backends.avx2, environment=(("ATEN_CPU_CAPABILITY", "avx2"),)),
+    "xnnpack": Section(backends.xnnpack),
+    "interfaces": Section(interfaces.interfaces),
+    "own": Section(applications.own_activation),
+    "sinkhorn": Section(applications.sinkhorn),
+    "startup": Section(startup.startup),
 }

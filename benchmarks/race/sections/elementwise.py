@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 
 from fastact._peers.contest import OURS
-from fastact._peers.problem import ordinary_problem
+from fastact._peers.problem import EVERY_FUNCTION, FLOATS, ordinary_problem
+from fastact._peers.tables import outcome_table
 from fastact._peers.timing import Entry
+from fastact._tuning import cpu_name
 
-from ..findings import LEAD, Chart, Finding, each, mean_lead, of, ratio, table
-from ..track import EVERY_FUNCTION, FLOATS, PIECEWISE_LINEAR, TRANSCENDENTAL, USUAL, Track, copy_of
+from ..findings import LEAD, Chart, Finding, Headline, each, lead, mean_lead, of, ratio, table
+from ..track import PIECEWISE_LINEAR, TRANSCENDENTAL, USUAL, Track, copy_of
 
 #: The least lead in float32 and in float64.
 _LEADS = {
@@ -17,6 +19,7 @@ _LEADS = {
     ("mish", "softplus", "log_sigmoid", "logit", "selu"): (2, 2),
     ("gelu",): (1, 2),
 }
+_HEADLINE = ("relu", "sigmoid", "tanh", "elu", "silu", "gelu", "softmax", "logsumexp")
 _OVER_COPY = ratio(OURS, "copy")
 
 
@@ -29,12 +32,14 @@ def usual_size(track: Track) -> Iterator[Finding]:
         yield from table(f"{dtype}, {USUAL:,} elements", of(results, dtype=dtype), LEAD)
         for names, goals in _LEADS.items():
             claim = f"{', '.join(names)} in {dtype}: lead"
-            yield from each(
-                claim, of(results, *names, dtype=dtype), LEAD["Lead"], "≥", goals[column]
-            )
+            yield from each(claim, of(results, *names, dtype=dtype), lead, "≥", goals[column])
     rectifiers = of(results, "relu", "leaky_relu")
     yield from each("relu, leaky_relu: time over a copy's", rectifiers, _OVER_COPY, "≤", 1.25)
-    yield Chart("speed", f"{USUAL:,} elements, one thread", of(results, *TRANSCENDENTAL))
+    yield Chart("speed", f"{USUAL:,} elements", of(results, *TRANSCENDENTAL))
+    headline = [(r.function, r.outcome) for r in of(results, *_HEADLINE, dtype="float32")]
+    title = f"float32, {USUAL:,} elements (rows of 1,024), one thread, {cpu_name()}"
+    leads = {"Lead": [outcome.lead for _, outcome in headline]}
+    yield Headline(*outcome_table(title, headline, leads, without=["copy"]))
 
 
 def fresh_sizes(track: Track) -> Iterator[Finding]:
@@ -52,5 +57,5 @@ def fresh_sizes(track: Track) -> Iterator[Finding]:
     claim = "Functions with an exponential or a logarithm"
     for dtype in FLOATS:
         yield from mean_lead(f"{claim} in {dtype}", of(smooth, dtype=dtype), 3)
-    yield from each(f"{claim}: lead", smooth, LEAD["Lead"], "≥", 1.2)
+    yield from each(f"{claim}: lead", smooth, lead, "≥", 1.2)
     yield from each("Piecewise-linear functions: time over a copy's", linear, _OVER_COPY, "≤", 1.15)

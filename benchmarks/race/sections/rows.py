@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastact._peers.contest import OURS, entries_for
-from fastact._peers.problem import ROW_FUNCTIONS, Problem, ordinary
+from fastact._peers.problem import FLOATS, ROW_FUNCTIONS, Problem, ordinary
 from fastact._peers.timing import Entry
 
-from ..findings import LEAD, Chart, Finding, Result, bound, each, mean_lead, of, ratio, table
-from ..track import FLOATS, Track, copy_of
+from ..findings import LEAD, Chart, Finding, Result, bound, each, lead, mean_lead, of, ratio, table
+from ..track import Track, copy_of
 
 
 class Shape(NamedTuple):
@@ -83,8 +83,8 @@ def in_cache(track: Track) -> Iterator[Finding]:
     for dtype in FLOATS:
         yield from table(dtype, of(results, dtype=dtype), LEAD)
         yield from mean_lead(f"Rows in cache in {dtype}", of(results, dtype=dtype), 3)
-    yield from each("Rows in cache: lead", results, LEAD["Lead"], "≥", 1.5)
-    yield Chart("rows", "softmax in cache, one thread", of(results, "softmax"))
+    yield from each("Rows in cache: lead", results, lead, "≥", 1.5)
+    yield Chart("rows", "softmax in cache", of(results, "softmax"))
 
 
 def beyond_cache(track: Track) -> Iterator[Finding]:
@@ -98,6 +98,6 @@ def beyond_cache(track: Track) -> Iterator[Finding]:
     ]
     results, over_copy = _race(track, shapes), ratio(OURS, "copy")
     yield from table("Large arrays", results, {**LEAD, "Over a copy": over_copy})
-    margins = {r.label: max(1.4 / over_copy(r), r.lead / 2) for r in results}
+    margins = {r.label: max(1.4 / over_copy(r), lead(r) / 2) for r in results}
     claim = "Large rows: margin on the nearer of 1.4x a copy's time and a lead of 2x"
     yield from bound(claim, margins, "≥", 1)

@@ -1,0 +1,33 @@
+"""What a new process pays before its first result."""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+
+from fastact._peers.tables import Table, figure
+
+from ..findings import Finding, bound
+from ..track import Track
+
+_STEPS = {
+    "`import numpy`": "import numpy as np",
+    "`import fastact`": "import fastact",
+    "first `sigmoid`": "fastact.sigmoid(np.ones(1000))",
+    "first `softmax`": "fastact.softmax(np.ones(1000))",
+    "first call of a user's activation": "fastact.activation("
+    "lambda x: x * fastact.tanh(fastact.softplus(x)))(np.ones(1000))",
+}
+
+
+def _milliseconds() -> list[float]:
+    timed = (f"t = clock(); {step}; print((clock() - t) * 1e3)" for step in _STEPS.values())
+    script = "\n".join(["from time import perf_counter as clock", *timed])
+    return list(map(float, subprocess.check_output([sys.executable, "-c", script]).split()))
+
+
+def startup(track: Track) -> Iterator[Finding]:
+    runs = [_milliseconds() for _ in range(4)]
+    best = dict(zip(_STEPS, map(min, *runs), strict=True))
+    yield Table("In this order", ["", "ms"], [[step, figure(ms)] for step, ms in best.items()])
+    for step, goal in ("`import fastact`", 30), ("first call of a user's activation", 1000):
+        yield from bound(f"In a new process, {step} takes", {"": best[step]}, "≤", goal, " ms")
