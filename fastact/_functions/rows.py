@@ -180,7 +180,7 @@ def softmax_cross_entropy(
     labels : array_like of int
         One for each row, in [0, n) for rows of n entries.
     axis, dim
-        As in `softmax`. Labels count through several axes in C order.
+        As in `softmax`. Labels count through a tuple of axes with the last one fastest.
 
     Examples
     --------
