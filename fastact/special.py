@@ -16,10 +16,8 @@ from ._row_call import Axis
 __all__ = ["expit", "log_expit", "log_softmax", "logit", "logsumexp", "softmax", "softplus"]
 
 
-def _like_a_ufunc(kernel: str, inputs: tuple[Any, ...], out: Any, options: dict[str, Any]) -> Any:
-    """Only the bare ufunc knows a ufunc's keywords, and only the public call other arrays."""
-    if not options:
-        return CALLS[kernel](out, *inputs)
+def _by_ufunc(kernel: str, out: Any, /, *inputs: Any, **options: Any) -> Any:
+    """Only for a ufunc's keywords: the bare ufunc bypasses the integrations."""
     if out is not None:  # An explicit None would silence NumPy's warning about `where`.
         options["out"] = out
     with np.errstate(all="ignore"):  # Casts may overflow.
@@ -41,7 +39,7 @@ def expit(x: ArrayLike, /, out: Any = None, **kwargs: Any) -> Any:
     >>> fastact.special.expit([-np.inf, 0.0, 2.0])
     array([0.        , 0.5       , 0.88079708])
     """
-    return _like_a_ufunc("sigmoid", (x,), out, kwargs)
+    return _by_ufunc("sigmoid", out, x, **kwargs) if kwargs else CALLS["sigmoid"](out, x)
 
 
 def log_expit(x: ArrayLike, /, out: Any = None, **kwargs: Any) -> Any:
@@ -52,7 +50,7 @@ def log_expit(x: ArrayLike, /, out: Any = None, **kwargs: Any) -> Any:
     >>> fastact.special.log_expit([-1000.0, 100.0])
     array([-1.00000000e+03, -3.72007598e-44])
     """
-    return _like_a_ufunc("log_sigmoid", (x,), out, kwargs)
+    return _by_ufunc("log_sigmoid", out, x, **kwargs) if kwargs else CALLS["log_sigmoid"](out, x)
 
 
 def logit(x: ArrayLike, /, out: Any = None, **kwargs: Any) -> Any:
@@ -63,7 +61,7 @@ def logit(x: ArrayLike, /, out: Any = None, **kwargs: Any) -> Any:
     >>> fastact.special.logit([0.0, 0.5, 0.75, 2.0])
     array([      -inf, 0.        , 1.09861229,        nan])
     """
-    return _like_a_ufunc("logit", (x,), out, kwargs)
+    return _by_ufunc("logit", out, x, **kwargs) if kwargs else CALLS["logit"](out, x)
 
 
 def softplus(x: ArrayLike, *, out: Any = None, **kwargs: Any) -> Any:
@@ -74,7 +72,9 @@ def softplus(x: ArrayLike, *, out: Any = None, **kwargs: Any) -> Any:
     >>> fastact.special.softplus([-1.0, 0.0, 1.0])
     array([0.31326169, 0.69314718, 1.31326169])
     """
-    return _like_a_ufunc("softplus", (x, 1.0), out, kwargs)
+    return (
+        _by_ufunc("softplus", out, x, 1.0, **kwargs) if kwargs else CALLS["softplus"](out, x, 1.0)
+    )
 
 
 def softmax(x: ArrayLike, axis: Axis = None) -> Any:
