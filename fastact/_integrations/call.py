@@ -159,9 +159,10 @@ class Route:
         return self.elementwise(operation, inputs, out, summed=True)
 
     def rows(self, function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
-        if find(temperature := arguments.get("temperature")):
-            return function(**{**arguments, "temperature": _plain_temperature(temperature)})
-        options = dict(arguments)
+        # These are the function's locals, to which torch.compile adds its own.
+        options = {name: value for name, value in arguments.items() if name[0] != "_"}
+        if find(temperature := options.get("temperature")):
+            return function(**{**options, "temperature": _plain_temperature(temperature)})
         if options.get("dim") is not None and not self.takes_dim:
             raise TypeError("dim needs an xarray argument; pass axis for other arrays")
         arrays = {name: options.pop(name) for name in _REQUIRED if name in options}

@@ -20,9 +20,11 @@ def handle(call: Call) -> Sequence[Any]:
                 "grad or vmap use jax.nn, or call fastact through jax.pure_callback"
             )
         if isinstance(value, jax.Array):
-            device = next(iter(value.devices()))
-            if device.platform != "cpu":
-                raise refused.elsewhere(name, device, "jax.nn, or jax.device_get")
+            home = next(iter(value.devices()))
+            if home.platform != "cpu":
+                raise refused.elsewhere(name, home, "jax.nn, or jax.device_get")
+            if value.committed:
+                device = home
         if hasattr(value, "__array__") and not isinstance(value, np.ndarray):
             arrays[name] = np.asarray(value)
     return call.wrap(call.run(arrays), lambda _, result: jax.device_put(result, device))

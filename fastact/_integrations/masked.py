@@ -36,8 +36,9 @@ def handle(call: Call, ma: Any = np.ma) -> Sequence[Any]:
     subject = call.arrays[call.subject]
 
     def wrap(position: int, result: Any) -> Any:
-        mask = np.broadcast_to(result_masks[position], result.shape).copy()
-        wrapped = ma.masked_array(result, mask)
+        mask = result_masks[position]
+        mask = mask if mask.shape == result.shape else np.broadcast_to(mask, result.shape)
+        wrapped = ma.masked_array(result, mask.copy())
         if isinstance(subject, np.ma.MaskedArray) and ma is np.ma and result.ndim:
             # The default fill value is not kept: it may not fit the dtype.
             chosen = subject.fill_value != np.ma.default_fill_value(subject)

@@ -38,7 +38,7 @@ def handle(call: Call) -> Sequence[Any]:
 
 def _uneven(frame: Any) -> bool:
     """Whether its columns are not all of one NumPy dtype."""
-    dtypes = set(frame.dtypes.to_numpy())
+    dtypes = set(frame.dtypes.values)
     return len(dtypes) > 1 or not all(isinstance(dtype, np.dtype) for dtype in dtypes)
 
 

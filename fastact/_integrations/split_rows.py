@@ -60,7 +60,8 @@ class Plan(NamedTuple):
         z = np.asarray(next(iter(blocks.values()))).astype(self.dtype, copy=False)
         if "bias" in blocks:
             z = z.astype(working, copy=False) + np.asarray(blocks["bias"], working)
-        z, w, kept = z.astype(np.float64, copy=False), None, blocks.get("where", True)
+        z, kept = z.astype(np.float64, copy=False), blocks.get("where", True)
+        w: Any = None
         if "labels" in blocks:
             w = np.where(blocks["labels"], z, 0)
         elif "b" in blocks:
@@ -90,28 +91,38 @@ class Plan(NamedTuple):
 
     def _weigh(self, z: Array, peak: Array, *factors: Any) -> list[Array]:
         """Return t times each factor. A large factor lifts a t that would underflow."""
-        u = self._shifted(z, peak)
+        t, deep = self._shifted(z, peak), None
         if self.dtype != np.float64:
-            t = np.exp(u, out=u)
-            return [t * factor for factor in factors]
-        part = (difference := z - peak) - z
-        lost = ((z - (difference - part)) - (peak + part)) / self.temperature
-        deep = u < -_DEEP
-        t = np.exp(u + deep * _DEEP)
-        t += t * np.where(np.abs(lost) < 1, lost, 0)
-        if not deep.any():
-            return [t * factor for factor in factors]
-        return [t * factor * np.where(deep, math.exp(-_DEEP), 1) for factor in factors]
+            np.exp(t, out=t)
+        else:
+            lost = _rounding_error(z, peak, t if self.temperature == 1 else z - peak)
+            if self.temperature != 1:
+                lost /= self.temperature
+            if not t.min(initial=0) >= -_DEEP:
+                deep = t < -_DEEP
+                t += deep * _DEEP
+                lost[~(np.abs(lost) < 1)] = 0
+            elif not np.isfinite(lost.sum()):
+                lost[~np.isfinite(lost)] = 0
+            np.exp(t, out=t)
+            t += np.multiply(lost, t, out=lost)
+        products = [*(t * factor for factor in factors[:-1]), np.multiply(t, factors[-1], out=t)]
+        if deep is not None:
+            for product in products:
+                product *= np.where(deep, math.exp(-_DEEP), 1)
+        return products
 
     def _sum(self, values: Array) -> Any:
         plain = values.sum(-1, keepdims=True)
         if self.dtype != np.float64:
             return plain
         # Rounded to a common grid, the leading parts add up exactly in any order.
-        bound = np.abs(values).max(-1, keepdims=True) * values.shape[-1]
+        parts = np.abs(values)
+        bound = parts.sum(-1, keepdims=True)
         grid = np.ldexp(2.0, np.frexp(bound)[1])
-        high = (values + grid) - grid
-        exact = high.sum(-1, keepdims=True) + (values - high).sum(-1, keepdims=True)
+        np.subtract(np.add(values, grid, out=parts), grid, out=parts)
+        exact = parts.sum(-1, keepdims=True)
+        exact += np.subtract(values, parts, out=parts).sum(-1, keepdims=True)
         return np.where(np.isfinite(exact) & np.isfinite(bound), exact, plain)
 
     # Summaries
@@ -119,7 +130,8 @@ class Plan(NamedTuple):
     def _combine(self, z: Array, w: Any, kept: Array, below: Any = None) -> Array:
         """Summarise entries. When they are the tops of pieces, `below` has those summaries."""
         summary = np.zeros((*z.shape[:-1], 1), SUMMARY)
-        summary["peak"], summary["kept"] = -np.inf, kept.any(-1, keepdims=True)
+        summary["peak"] = -np.inf
+        summary["kept"] = (kept if kept.strides[-1] else kept[..., :1]).any(-1, keepdims=True)
         if not z.shape[-1]:
             return summary
         top = z.argmax(-1, keepdims=True)  # A NaN counts as the largest.
@@ -146,7 +158,7 @@ class Plan(NamedTuple):
         z, w, kept = self._read(blocks)
         if self.name == "softmax_backward_from_output":
             w = z * w
-        flat = [v if v is None else self._flat(v, shape) for v in (z, w, kept)]
+        flat: list[Any] = [v if v is None else self._flat(v, shape) for v in (z, w, kept)]
         return self._unflat(self._combine(*flat), self._row_shape(shape))
 
     @np.errstate(all="ignore")
@@ -204,18 +216,29 @@ class Plan(NamedTuple):
             weight, whole = (1, 1 + rest) if w is None else (w, top + total["products"] + 0 * rest)
             share = self._weigh(z, peak, weight)[0] / whole
             return np.where(peak == -np.inf, 0, share) * grad
-        (t,) = self._weigh(z, peak, 1)
-        p = t / (1 + rest)
+        (p,) = self._weigh(z, peak, 1)
+        if self.name == "softmax_cross_entropy_backward":
+            return np.where(blocks["labels"], (p - 1) - rest, p) / (1 + rest) * grad
+        p /= 1 + rest
         if self.name == "softmax_backward":
             return p * (((w - top) + (w * rest - total["products"])) / (1 + rest))
         if self.name == "log_softmax_backward":
             return _minus_share(w, p, rest / (1 + rest), top, others)
-        if self.name == "softmax_cross_entropy_backward":
-            return np.where(blocks["labels"], ((t - 1) - rest) / (1 + rest), p) * grad
         return p
+
+
+def _rounding_error(a: Array, b: Array, difference: Array) -> Array:
+    """(a - b) - difference, exactly."""
+    part = difference - a
+    error = part - difference
+    error += a
+    part += b
+    error -= part
+    return np.asarray(error)
 
 
 def _minus_share(grad: Array, p: Array, complement: Array, top: Array, others: Array) -> Array:
     """grad - p * (sum of grad). `complement` is 1 - p, and need only be right where p > 1/2."""
     whole = top + others
-    return np.where(p > 0.5, complement * whole + ((grad - top) - others), grad - p * whole)
+    confident = complement * whole + ((grad - top) - others)
+    return np.asarray(np.where(p > 0.5, confident, grad - p * whole))

@@ -17,27 +17,29 @@ from .call import Call
 
 
 def handle(call: Call) -> Sequence[Any]:
-    tensors = {k: v for k, v in call.arrays.items() if isinstance(v, torch.Tensor)}
-    for name, tensor in tensors.items():
-        if unpack_dual(tensor).tangent is not None:
-            raise TypeError(f"{name} has a forward-mode tangent; fastact has only reverse mode")
-    if torch.is_grad_enabled():
-        tracked = [name for name, tensor in tensors.items() if tensor.requires_grad]
-        for out in call.outs.values():
-            if tracked or getattr(out, "requires_grad", False):
-                raise TypeError("out cannot be used with a tensor that requires grad")
-        if tracked:
-            for name in tracked:
-                if name not in _differentiable(call):
-                    raise TypeError(
-                        f"{name} requires grad, but {call.name} has no gradient with respect to "
-                        f"it; pass {name}.detach()"
-                    )
-            if torch._C._are_functorch_transforms_active():
-                raise _transformed(tracked[0])
-            results: Sequence[Any] = _Function.apply(call, tuple(tensors), *tensors.values())
-            return results
-    return _run(call)
+    tensors, tracked = {}, []
+    for name, value in call.arrays.items():
+        if isinstance(value, torch.Tensor):
+            tensors[name] = value
+            if unpack_dual(value).tangent is not None:
+                raise TypeError(f"{name} has a forward-mode tangent; fastact has only reverse mode")
+            if value.requires_grad and torch.is_grad_enabled():
+                tracked.append(name)
+    for out in call.outs.values():
+        if tracked or (getattr(out, "requires_grad", False) and torch.is_grad_enabled()):
+            raise TypeError("out cannot be used with a tensor that requires grad")
+    if not tracked:
+        return _run(call)
+    for name in tracked:
+        if name not in _differentiable(call):
+            raise TypeError(
+                f"{name} requires grad, but {call.name} has no gradient with respect to it; "
+                f"pass {name}.detach()"
+            )
+    if torch._C._are_functorch_transforms_active():
+        raise _transformed(tracked[0])
+    results: Sequence[Any] = _Function.apply(call, tuple(tensors), *tensors.values())
+    return results
 
 
 def _run(call: Call) -> Sequence[Any]:
@@ -65,6 +67,8 @@ def _to_numpy(tensor: Any, name: str) -> Any:
     if not tensor.is_cpu:
         raise refused.elsewhere(name, tensor.device, "torch.nn.functional, or .cpu()")
     if tensor.layout is not torch.strided:
+        if tensor.is_nested:
+            raise TypeError(f"{name} is a nested tensor; pass its .values(), or pad it")
         raise refused.sparse(name, ".to_dense()")
     try:
         if tensor.dtype is torch.bfloat16:

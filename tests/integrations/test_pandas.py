@@ -1,0 +1,109 @@
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.special
+from pandas.testing import assert_frame_equal, assert_index_equal, assert_series_equal
+
+import fastact
+
+from .calls import LABELS, X, every_call, extra_memory, repeat
+
+INDEX, COLUMNS = pd.Index(list("wxyz"), name="row"), pd.Index(list("abcdef"), name="column")
+FRAME = pd.DataFrame(X, INDEX, COLUMNS)
+
+
+def labelled(array):
+    if array.ndim == 2:
+        return pd.DataFrame(array, INDEX, COLUMNS[: array.shape[1]])
+    return pd.Series(array, INDEX if len(array) == 4 else COLUMNS)
+
+
+@every_call
+def test_every_function_keeps_the_labels(function, arrays, options):
+    for result in repeat(function, arrays, options, labelled):
+        if result.ndim == 2:
+            assert_index_equal(result.index, INDEX[: len(result)])
+            if not options.get("keepdims"):
+                assert_index_equal(result.columns, COLUMNS[: result.shape[1]])
+        elif result.ndim:
+            assert_index_equal(result.index, INDEX if len(result) == 4 else COLUMNS)
+
+
+def test_a_frames_last_axis_is_its_columns():
+    expected = pd.DataFrame(scipy.special.softmax(X, 1), INDEX, COLUMNS)
+    assert_frame_equal(fastact.softmax(FRAME), expected)
+
+
+def test_series_index_and_array_keep_their_types():
+    assert_series_equal(fastact.tanh(FRAME["a"]), np.tanh(FRAME["a"]))
+    assert_index_equal(fastact.relu(pd.Index([-1, 2], name="n")), pd.Index([0.0, 2.0], name="n"))
+    assert fastact.relu(pd.array([-1, None])).equals(pd.array([0.0, None], "Float64"))
+
+
+@pytest.mark.parametrize(("given", "result"), [("Int64", "Float64"), ("Float32", "Float32")])
+def test_nullable_series(given, result):
+    series = pd.Series([0, None, 0], dtype=given)
+    assert_series_equal(fastact.sigmoid(series), pd.Series([0.5, None, 0.5], dtype=result))
+    assert_series_equal(fastact.softmax(series), pd.Series([0.5, None, 0.5], dtype=result))
+    assert fastact.logsumexp(series) == pytest.approx(np.log(2))
+    assert fastact.logsumexp(series[1:2]) is pd.NA
+
+
+def test_arrow_backed_series_keeps_na():
+    pytest.importorskip("pyarrow")
+    series = pd.Series([0, None, 0], dtype="int64[pyarrow]")
+    assert_series_equal(fastact.softmax(series), pd.Series([0.5, None, 0.5], dtype="Float64"))
+
+
+def test_elementwise_functions_keep_each_columns_dtype():
+    def frame(a, b, c):
+        columns = [pd.Series(a, dtype="float32"), pd.Series(b), pd.Series(c, dtype="Float64")]
+        return pd.concat(columns, axis=1, keys=["twice", "twice", "other"])
+
+    result = fastact.leaky_relu(frame([-4, 1], [-4, 2], [-4, None]), [0.5, 0.25, 2])
+    assert_frame_equal(result, frame([-2, 1], [-1.0, 2.0], [-8, None]))
+
+
+def test_rows_of_a_frame_with_a_nullable_column():
+    frame = pd.DataFrame({"a": [1.0, 2.0], "b": pd.array([1, None])})
+    expected = pd.DataFrame({"a": [0.5, 1], "b": [0.5, None]}, dtype="Float64")
+    assert_frame_equal(fastact.softmax(frame), expected)
+
+
+def test_labels_alone_may_be_a_series():
+    expected = pd.Series(-scipy.special.log_softmax(X, 1)[range(4), LABELS], INDEX)
+    assert_series_equal(fastact.softmax_cross_entropy(X, labelled(LABELS)), expected)
+
+
+def test_labels_that_differ_are_refused():
+    with pytest.raises(ValueError, match="labels of up differ"):
+        fastact.swiglu(FRAME, FRAME[::-1])
+    with pytest.raises(ValueError, match="labels of bias differ"):
+        fastact.softmax(FRAME, bias=FRAME.iloc[0, ::-1])
+
+
+@pytest.mark.parametrize("dtype", ["category", "string", object, "Sparse[float]", "M8[ns]"])
+@pytest.mark.parametrize("function", [fastact.relu, fastact.softmax])
+def test_columns_that_are_not_dense_numbers(function, dtype):
+    series = pd.Series([1, 2]).astype(dtype)
+    for x in (series, pd.DataFrame({"a": [1.0, 2.0], "b": series})):
+        with pytest.raises(TypeError, match=r"^x (has dtype|is sparse)"):
+            function(x)
+
+
+def test_other_refusals():
+    with pytest.raises(TypeError, match="out must be a NumPy array"):
+        fastact.relu(FRAME, out=FRAME.copy())
+    with pytest.raises(TypeError, match="dim needs an xarray"):
+        fastact.softmax(FRAME, dim="column")
+    with pytest.raises(TypeError, match="x must be an array"):
+        fastact.relu(FRAME.groupby(INDEX))
+    with pytest.raises(ValueError, match="pandas cannot hold"):
+        fastact.elu(FRAME, np.ones((2, 1, 1)))
+
+
+@pytest.mark.parametrize("function", [fastact.sigmoid, fastact.softmax])
+@pytest.mark.parametrize("shape", [(100_000,), (1000, 100)])
+def test_no_copy(function, shape):
+    x = (pd.Series if len(shape) == 1 else pd.DataFrame)(np.ones(shape))
+    assert extra_memory(lambda: function(x)) < 1.2 * 800_000

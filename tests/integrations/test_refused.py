@@ -1,0 +1,50 @@
+import subprocess
+import sys
+
+import dask
+import dask.array as da
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+
+import fastact
+
+
+@pytest.mark.parametrize("make", [scipy.sparse.csr_array, scipy.sparse.coo_matrix])
+@pytest.mark.parametrize("function", [fastact.relu, fastact.softmax, fastact.glu])
+def test_sparse(function, make):
+    with pytest.raises(TypeError, match=r"x is sparse.*toarray"):
+        function(make(np.eye(2)))
+
+
+def test_sparse_chunks():
+    with pytest.raises(TypeError, match="x is sparse"):
+        fastact.relu(da.eye(2).map_blocks(scipy.sparse.csr_matrix))
+
+
+def test_an_array_that_says_it_is_on_a_gpu():
+    class DeviceArray:
+        __cuda_array_interface__ = None
+
+    with pytest.raises(TypeError, match="up is on a GPU"):
+        fastact.swiglu(1.0, DeviceArray())
+
+
+def test_dask_collections_that_are_not_arrays():
+    with pytest.raises(TypeError, match="x is a Dask Delayed"):
+        fastact.relu(dask.delayed(np.ones)(2))
+
+
+def test_libraries_do_not_mix():
+    with pytest.raises(TypeError, match="mix gate from pandas and up from dask"):
+        fastact.swiglu(pd.Series([1.0]), da.ones(1))
+
+
+def test_no_library_is_imported_before_its_array_arrives():
+    code = """
+import sys, numpy, fastact
+fastact.softmax(numpy.ma.array([1.0])), fastact.relu(numpy.float32(1))
+print(*{"torch", "jax", "pandas", "xarray", "dask", "scipy", "ml_dtypes"} & set(sys.modules))
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []
