@@ -179,11 +179,11 @@ def apply_in_blocks(
     ufunc: np.ufunc, inputs: Sequence[Any], outputs: Sequence[Any], working: np.dtype[Any]
 ) -> None:
     """Run such a ufunc on contiguous blocks, the only layout for which Numba vectorises it."""
+    modes: Any = [["readonly", "aligned"]] * len(inputs) + [["writeonly", "aligned"]] * len(outputs)
     blocks = np.nditer(
         [*inputs, *outputs],
         flags=["external_loop", "buffered", "zerosize_ok", "copy_if_overlap"],
-        op_flags=[["readonly", "aligned"]] * len(inputs)
-        + [["writeonly", "aligned"]] * len(outputs),  # type: ignore[arg-type]
+        op_flags=modes,
         op_dtypes=[working] * ufunc.nargs,
         casting="unsafe",
         buffersize=_BUFFER,

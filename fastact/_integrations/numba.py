@@ -27,7 +27,7 @@ _table = ctypes.c_void_p()
 _COMPUTING = ("fastact._functions.", "fastact.math", "fastact.special")
 
 
-class Callee(types.Callable, types.Dummy):
+class Callee(types.Callable, types.Dummy):  # type: ignore[misc]
     """The type of one of our functions. It says all there is to know, so the value is empty."""
 
     def __init__(self, function: Any) -> None:
@@ -50,7 +50,7 @@ class Callee(types.Callable, types.Dummy):
 callee_of = functools.cache(Callee)
 
 
-class _Derivatives(AttributeTemplate):
+class _Derivatives(AttributeTemplate):  # type: ignore[misc]
     key = Callee
 
     def generic_resolve(self, callee: Callee, name: str) -> Callee | None:

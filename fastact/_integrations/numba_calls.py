@@ -27,7 +27,7 @@ _Argument = inspect.Parameter
 
 
 class PythonCall:
-    """Calls the Python function with what jitted code has boxed, and fits the result to its type."""
+    """Calls the Python function with boxed values, and fits the result to its declared type."""
 
     def __init__(self, function: Any, arguments: Mapping[str, Any]) -> None:
         self.function = function

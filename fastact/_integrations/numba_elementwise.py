@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from llvmlite import ir
 from numba import from_dtype, types
 from numba.core import cgutils
 from numba.np.numpy_support import as_dtype
@@ -69,15 +70,13 @@ class Formula:
         arrays = {k: t for k, t in enumerate(self.types) if isinstance(t, types.Array)}
         if not (
             isinstance(result, types.Array)
+            and not isinstance(site.types.get("out"), types.BaseTuple)
             and result.mutable
             and result.ndim
-            and result.layout != "A"
             and result.dtype in types.real_domain
             and min(arrays, default=math.inf) < len(self.kernel.data)
-            and all(
-                is_array_of(t, result.dtype) and (t.ndim, t.layout) == (result.ndim, result.layout)
-                for t in (*arrays.values(), result)
-            )
+            and all(is_array_of(t, result.dtype) for t in (*arrays.values(), result))
+            and all(t.ndim == result.ndim for t in arrays.values())
             and all(k not in arrays for k, _ in self.positive)
         ):
             return
@@ -88,10 +87,10 @@ class Formula:
         ]
         first = views[min(views)]
         shape = site.items(first.shape)
-        for k, view in views.items():
-            site.require_equal(site.items(view.shape), shape)
-            if site.has("out"):
-                site.require(_same_or_apart(builder, inputs[k], site.array("out")))
+        for view in (*views.values(), *([site.array("out")] if site.has("out") else [])):
+            _require_dense(site, view, shape, result.layout == "F")
+        for k in views if site.has("out") else ():
+            site.require(_same_or_apart(builder, inputs[k], site.array("out")))
         for k, _ in self.positive:
             site.require(_is_positive(builder, inputs[k]))
         out = site.out_array(result, shape)
@@ -106,6 +105,15 @@ def _address(builder: Any, array: Any) -> Any:
     return builder.ptrtoint(array.data, cgutils.intp_t)
 
 
+def _require_dense(site: Site, array: Any, shape: Sequence[Any], fortran: bool) -> None:
+    """At run time, since Numba does not know that a slice or an iterated row is contiguous."""
+    site.require_equal(site.items(array.shape), shape)
+    dense = [array.itemsize]
+    for length in shape[:-1] if fortran else shape[:0:-1]:
+        dense.append(site.builder.mul(dense[-1], length))
+    site.require_equal(site.items(array.strides), dense if fortran else dense[::-1])
+
+
 def _same_or_apart(builder: Any, start: Any, out: Any) -> Any:
     gap, size = builder.sub(start, _address(builder, out)), builder.mul(out.nitems, out.itemsize)
     apart = [builder.icmp_unsigned(">=", way, size) for way in (gap, builder.neg(gap))]
@@ -115,7 +123,7 @@ def _same_or_apart(builder: Any, start: Any, out: Any) -> Any:
 def _is_positive(builder: Any, value: Any) -> Any:
     """By its bits, since a caller's fastmath would assume that it is finite."""
     fmt = FORMATS[str(value.type) == "double"]
-    bits = builder.bitcast(value, cgutils.ir.IntType(fmt.bits))
+    bits = builder.bitcast(value, ir.IntType(fmt.bits))
     infinity = bits.type((2 * fmt.bias + 1) << fmt.mantissa)
     return builder.and_(
         builder.icmp_signed(">", bits, bits.type(0)), builder.icmp_signed("<", bits, infinity)

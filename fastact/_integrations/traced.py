@@ -15,7 +15,7 @@ from .._operation import OPERATIONS, Operation
 from .._recipe_operation import rule_of
 
 _ALLOWED = (
-    "an activation may use arithmetic, comparisons, fastact's elementwise functions and "
+    "an activation may use + - * / **, comparisons, fastact's elementwise functions and "
     "fastact.math (exp, expm1, log, log1p, sqrt, abs, minimum, maximum, where)"
 )
 #: Whole powers up to this are multiplied out.
