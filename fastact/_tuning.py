@@ -1,7 +1,6 @@
 """Timing the backends against each other, and the cache file that keeps the winners."""
 
 import contextlib
-import json
 import os
 import sys
 import time
@@ -31,7 +30,9 @@ winners: Winners = {}
 
 def cache_file() -> str:
     folders = {"win32": "~/AppData/Local", "darwin": "~/Library/Caches"}
-    folder = os.environ.get("XDG_CACHE_HOME") or folders.get(sys.platform, "~/.cache")
+    folder = os.environ.get("XDG_CACHE_HOME", "")
+    if not os.path.isabs(folder):  # The XDG specification says to ignore a relative one.
+        folder = folders.get(sys.platform, "~/.cache")
     return os.path.join(os.path.expanduser(folder), "fastact", "tuning.json")
 
 
@@ -62,12 +63,15 @@ def _install(chosen: Winners) -> None:
     ]
     for tune_one, *arguments in entries:
         tune_one(*arguments)
-    winners.update(chosen)
+    for name, by_dtype in chosen.items():
+        winners[name] = {dtype: list(by_dtype[dtype]) for dtype in c.WORKING_TYPES}
 
 
 def _load() -> None:
     damage = (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError)
     with contextlib.suppress(*damage), open(cache_file()) as file:
+        import json  # Most imports of fastact find no file, and need not pay for this.
+
         stored = json.load(file)
         if stored["identity"] == _identity():
             _install(stored["winners"])
@@ -75,9 +79,12 @@ def _load() -> None:
 
 def _save() -> None:
     """Write under another name first, so that a reader never sees half a file."""
+    import json
     import tempfile
 
     folder = os.path.dirname(cache_file())
+    if not os.path.isabs(folder):  # There is no home.
+        return
     with contextlib.suppress(OSError):
         os.makedirs(folder, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder) as private:
@@ -150,6 +157,7 @@ def tune(*names: str, progress: Callable[[int, int], None] | None = None) -> Win
         }
         if progress:
             progress(len(chosen), len(names or everything))
+    _load()  # Keep what another process has tuned since this one started.
     _install(chosen)
     _save()
     return chosen
