@@ -43,9 +43,11 @@ class BuildCore(build_ext):
             )
             return objects[0]
 
-        reason = Path(self.get_ext_fullpath(ext.name)).with_name("_build_failure.txt")
-        reason.parent.mkdir(parents=True, exist_ok=True)
-        reason.unlink(missing_ok=True)
+        target = Path(self.get_ext_fullpath(ext.name))
+        reason = target.with_name("_build_failure.txt")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        for stale in (target, reason):  # An earlier build's would end up in the wheel.
+            stale.unlink(missing_ok=True)
         try:
             with ThreadPoolExecutor(os.cpu_count()) as pool:
                 ext.extra_objects = list(pool.map(compile_one, sources))
@@ -69,5 +71,5 @@ setup(
         )
     ],
     cmdclass={"build_ext": BuildCore},
-    options={"bdist_wheel": {"py_limited_api": "cp310"}, "build_ext": {"force": True}},
+    options={"bdist_wheel": {"py_limited_api": "cp310"}},
 )

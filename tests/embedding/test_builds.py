@@ -1,0 +1,175 @@
+"""Installing fastact in each way, and building the C and Cython examples against it."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.special
+
+import fastact
+from fastact._backends import c
+from fastact._catalogue import KERNELS
+
+ROOT = Path(__file__).parents[2]
+DIGEST = Path(__file__).with_name("digest.py")
+PIP = (sys.executable, "-m", "pip", "--quiet", "--no-cache-dir")
+NO_COMPILER = {"CC": "no-such-compiler", "FASTACT_REQUIRE_C": ""}
+
+
+def run(*command, cwd=os.sep, **variables):
+    environment = os.environ | {name: str(value) for name, value in variables.items()}
+    done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def python(site, *arguments):
+    """Run with only `site` to find fastact in: -S leaves an editable install's hook out."""
+    others = [path for path in sys.path if path.endswith(("site-packages", "dist-packages"))]
+    return run(sys.executable, "-S", *arguments, PYTHONPATH=os.pathsep.join([str(site), *others]))
+
+
+def copy_source(folder):
+    """A build leaves files in its source folder, so it gets a copy."""
+    built = shutil.ignore_patterns("*.so", "__pycache__")
+    for name in ("csrc", "fastact"):
+        shutil.copytree(ROOT / name, folder / name, ignore=built)
+    for name in ("setup.py", "pyproject.toml", "MANIFEST.in", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, folder)
+    return folder
+
+
+def make_wheel(source, *options, **variables):
+    run(*PIP, "wheel", "--no-deps", "-w", source / "dist", *options, source, **variables)
+    (wheel,) = source.glob("dist/*.whl")
+    return wheel
+
+
+def install(requirement, site):
+    run(*PIP, "install", "--no-deps", "--target", site, requirement, FASTACT_REQUIRE_C=1)
+    return site
+
+
+@pytest.fixture(scope="module")
+def without_extension(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("without_extension")
+    wheel = make_wheel(copy_source(folder / "source"), "--no-build-isolation", **NO_COMPILER)
+    return install(wheel, folder / "site")
+
+
+def assert_same_bits(site, names):
+    wanted = run(sys.executable, DIGEST, *names).splitlines()
+    assert len(wanted) == 4 * len(names)
+    assert python(site, DIGEST, *names).splitlines() == wanted
+
+
+def check_cython_example(site, folder):
+    example = shutil.copytree(ROOT / "examples" / "cython", folder / "example")
+    command = (*PIP, "install", "--no-build-isolation", "--target", site, example)
+    run(*command, PYTHONPATH=site, CFLAGS="-O0")
+    code = """
+import layers, numpy as np, scipy.special
+x = np.linspace(-30, 30, 6000).reshape(60, 100)
+s, flat = scipy.special.expit(x[:, 3]), x.ravel().copy()
+layers.silu_in_place(flat)
+np.testing.assert_allclose(flat, (x * scipy.special.expit(x)).ravel(), rtol=1e-14)
+wanted = x[::-1, 0] * s * (1 + x[:, 3] * (1 - s))
+np.testing.assert_allclose(layers.silu_backward(x[::-1, 0], x[:, 3]), wanted, rtol=1e-12)
+np.testing.assert_allclose(layers.softmax(x.T, 2), scipy.special.softmax(x.T / 2, 1), rtol=1e-13)
+try:
+    layers.softmax(x, 0)
+except ValueError as error:
+    print(error)
+"""
+    assert "temperature" in python(site, "-c", code)
+
+
+def test_without_a_compiler_it_installs_and_says_why(without_extension):
+    code = """
+import fastact
+fastact.show_config()
+print(fastact.available_backends(), fastact.tune(), fastact.get_num_threads())
+try:
+    fastact._c_api()
+except ImportError as error:
+    print(error)
+"""
+    *report, settings, refusal = python(without_extension, "-c", code).splitlines()
+    (chosen,) = [line for line in report if line.startswith("chosen")]
+    assert "failed to build" in chosen and "no-such-compiler" in chosen
+    assert settings == "['numba'] {} 1"
+    assert "C table" in refusal and "no-such-compiler" in refusal
+
+
+def test_without_the_extension_the_bits_are_the_same(without_extension):
+    assert_same_bits(without_extension, ["elu", "swiglu_backward", "logsumexp"])
+
+
+@pytest.mark.install
+def test_without_the_extension_all_bits_are_the_same(without_extension):
+    rows = [name for name in fastact.__all__ if "softmax" in name or "logsumexp" in name]
+    assert_same_bits(without_extension, [*KERNELS, *rows])
+
+
+def test_a_required_extension_fails_the_build(tmp_path):
+    variables = NO_COMPILER | {"FASTACT_REQUIRE_C": 1}
+    with pytest.raises(AssertionError, match="no-such-compiler"):
+        make_wheel(copy_source(tmp_path), "--no-build-isolation", **variables)
+
+
+def test_the_cython_example(without_extension, tmp_path):
+    """Against the wheel's header and .pxd. Its extension is borrowed, to save compiling it."""
+    assert c.lib, c.failure
+    site = shutil.copytree(without_extension, tmp_path / "site")
+    shutil.copy(sys.modules["fastact._fastact_core"].__file__, site / "fastact")
+    check_cython_example(site, tmp_path)
+
+
+def test_the_c_example(tmp_path):
+    """By the commands in its first comment."""
+    run("make", "-j2", "-f", "csrc/library.mk", f"PYTHON={sys.executable}", cwd=ROOT, MAKEFLAGS="")
+    x = np.array([[-1, 0, 2], [1000, 1001, -1000]])
+    wanted = scipy.special.softmax(x * scipy.special.ndtr(x), axis=1)
+    program = tmp_path / "classify"
+    for library in ("libfastact.a", "libfastact.so"):
+        inputs = ("examples/c/classify.c", "-Ibuild/library", f"build/library/{library}")
+        run("cc", *inputs, "-lm", "-pthread", "-o", program, cwd=ROOT)
+        printed = np.loadtxt(run(program, cwd=ROOT).splitlines())
+        np.testing.assert_allclose(printed, wanted, atol=1e-6)
+
+
+def from_wheel(source):
+    wheel = make_wheel(source, FASTACT_REQUIRE_C=1)
+    assert "-cp310-abi3-" in wheel.name
+    return wheel
+
+
+def from_sdist(source):
+    code = "from setuptools.build_meta import build_sdist; build_sdist('dist')"
+    run(sys.executable, "-c", code, cwd=source)
+    (sdist,) = source.glob("dist/*.tar.gz")
+    return sdist
+
+
+def from_git(source):
+    git = ("git", "-c", "user.name=test", "-c", "user.email=test@example.org")
+    for command in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "All"]):
+        run(*git, *command, cwd=source)
+    return f"git+{source.as_uri()}"
+
+
+@pytest.mark.install
+@pytest.mark.parametrize("route", [from_wheel, from_sdist, from_git])
+def test_an_install_runs_on_c(route, tmp_path):
+    site = install(route(copy_source(tmp_path / "source")), tmp_path / "site")
+    best = fastact.available_backends()[0]
+    assert best.startswith("c-") and (site / "fastact" / "py.typed").exists()
+    assert python(site, "-c", "import fastact; print(fastact.__file__)").startswith(str(site))
+    assert f"chosen    {best}" in python(site, "-m", "fastact", "info")
+    assert "softmax" in python(site, "-m", "fastact")
+    if route is from_wheel:
+        check_cython_example(site, tmp_path)
