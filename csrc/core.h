@@ -165,7 +165,7 @@ typedef struct {
 
 /* One sweep over `count` entries of each of `rows` rows. `state` and `totals` hold one line of
  * `width` values per slot. Going along, a row is contiguous and `outer` leads to the next one.
- * Going across, the entries are `count` lines of `width` values. */
+ * Going across, the entries are `count` lines of `width` values, `outer` apart. */
 typedef struct {
     fa_panel z, w, stored;
     fa_panel warm[2]; /* To prefetch meanwhile, by the same indices. */
@@ -182,7 +182,7 @@ typedef struct {
         void (*merge)(void *totals, const void *more, size_t width);
     } *sweepers;
     void (*const *finishes)(void *state, const void *totals, size_t width);
-    /* to = where ? x + bias : dropped. The lines of `to` have room to end in a whole vector. */
+    /* to = where ? x + bias : dropped. */
     void (*stage)(const fa_panel *to, const fa_panel *x, const fa_panel *bias,
                   const fa_panel *where, size_t outer, size_t inner, double dropped);
     /* The reverse, from the working type to any type and strides. */

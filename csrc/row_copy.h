@@ -202,7 +202,7 @@ FA_INLINE void combine_line(T *to, const T *x, const T *bias, int biased, const 
         if (biased) z += biased == ONE_BIAS ? one_bias : v_load(bias + i);
         v_store(to + i, keep ? masked(z, keep + i, dropped) : z);
     }
-    v_store(to + last, end);
+    count < W ? v_store_partial(to, count, end) : v_store(to + last, end);
 }
 
 FA_INLINE void combine_lines(fa_panel to, fa_panel x, fa_panel bias, int biased, fa_panel where,
@@ -263,7 +263,7 @@ FA_INLINE bool is_dense(const fa_panel *panel, size_t outer) {
 /* For short rows with their own bias or mask: combine along the rows, and transpose just once. */
 FA_FUNCTION void combine_turned(fa_panel to, fa_panel x, fa_panel bias, fa_panel where, size_t outer,
                                 size_t inner, bool dense, V dropped) {
-    T combined[BLOCK + W];
+    T combined[BLOCK];
     const fa_panel lines = scratch_panel(combined, outer), rows = transposed(&lines);
     for (size_t i = 0, step = BLOCK / outer / W * W; i < inner; i += step) {
         const size_t count = FA_MIN(step, inner - i);

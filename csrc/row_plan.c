@@ -24,28 +24,62 @@ static void choose_beside(fa_row_plan *plan) {
 
 static bool is_direct(const fa_row_plan *plan, int k) {
     const fa_array *operands = plan->call->operands;
-    const bool altered = (k != FA_OUT && operands[FA_WHERE].data) || (k == FA_X && operands[FA_BIAS].data);
-    return !plan->across && !altered && plan->entry_axes == 1 && operands[k].data &&
-           operands[k].dtype == fa_working(operands[FA_X].dtype) &&
-           plan->entries[0].strides[k] == (ptrdiff_t)plan->size;
+    if (!operands[k].data || plan->entry_axes > 1 ||
+        operands[k].dtype != fa_working(operands[FA_X].dtype) ||
+        (k != FA_OUT && operands[FA_WHERE].data) || (k == FA_X && operands[FA_BIAS].data))
+        return false;
+    if (!plan->across) return plan->entries[0].strides[k] == (ptrdiff_t)plan->size;
+    /* A ragged tile walks the same memory again, which only many even rows make up for. */
+    const size_t rows = plan->beside.length, vector = plan->unit->vector;
+    return plan->beside.strides[k] == (ptrdiff_t)plan->size && (rows % vector == 0 || rows > 4 * vector);
+}
+
+/* Lines that lie a multiple of 4096 bytes apart share a few sets of each cache, and evict each other. */
+static bool collides(const fa_row_plan *plan, int k) {
+    return plan->across && plan->length > 4 && plan->entries[0].strides[k] % 4096 == 0;
+}
+
+static bool only_reads(const fa_row_plan *plan) {
+    bool reads = plan->call->temperature == 1 && !plan->program->partner;
+    for (int index = 0; index < plan->program->stage_count; index++) {
+        const fa_stage *stage = &plan->program->stages[index];
+        reads &= stage->tempers || stage->stores == FA_STORES_NOTHING;
+    }
+    return reads;
+}
+
+static void choose_access(fa_row_plan *plan) {
+    fa_access *even = &plan->even;
+    *even = plan->ragged = (fa_access){.resident = plan->chunks == 1};
+    even->direct[FA_OUT] = is_direct(plan, FA_OUT);
+    /* The output may be the partner or the bias, which are read after scratch is written. */
+    even->in_output = even->direct[FA_OUT] && plan->lanes > 1 && !plan->program->partner &&
+                      plan->call->operands[FA_BIAS].data != plan->call->operands[FA_OUT].data;
+    even->scratchless = plan->across && plan->lanes > 1 && is_direct(plan, FA_X) && only_reads(plan);
+    for (int k = FA_X; k <= FA_PARTNER; k++)
+        even->direct[k] = is_direct(plan, k) && (even->in_output || even->scratchless || !collides(plan, k));
+    even->resident |= even->in_output || (!plan->across && plan->length * plan->size <= RESIDENT_BYTES);
+    plan->even_rows = plan->beside.length;
+    if (plan->across && (even->direct[FA_X] || even->direct[FA_PARTNER] || even->direct[FA_OUT]))
+        plan->even_rows &= -plan->unit->vector;
 }
 
 static void size_tiles(fa_row_plan *plan) {
     const size_t size = plan->size, vector = plan->unit->vector;
-    const size_t most_rows = FA_MIN(MOST_TILE_ROW_BYTES / size, plan->beside.length);
+    const size_t most_rows = FA_MIN(MOST_TILE_ROW_BYTES / size, plan->even_rows);
+    const bool in_output = plan->even.in_output, wide = in_output || plan->even.scratchless;
     if (plan->across) {
-        plan->resident = plan->chunks == 1;
         const size_t held = FA_MAX(1, FA_MIN(plan->length, FA_CHUNK));
         const size_t budget = plan->lanes == 1 ? TILE_BYTES : STRIP_BYTES;
-        const size_t width = FA_MAX(budget / held & -(size_t)FA_CACHE_LINE, LEAST_STRIP_WIDTH_BYTES);
+        size_t width = FA_MAX(budget / held & -(size_t)FA_CACHE_LINE, LEAST_STRIP_WIDTH_BYTES);
+        if (wide) width = MOST_TILE_ROW_BYTES; /* Long runs are what memory delivers fastest. */
         plan->tile_rows = FA_MIN(width / size, most_rows);
-        plan->scratch_bytes = held * FA_ROUND_UP(plan->tile_rows, vector) * size;
+        plan->scratch_bytes = held * (wide ? vector : FA_ROUND_UP(plan->tile_rows, vector)) * size;
     } else {
-        plan->resident = plan->length * size <= RESIDENT_BYTES;
-        const size_t held = plan->resident ? plan->length : FA_CHUNK;
+        const size_t held = plan->even.resident ? plan->length : FA_CHUNK;
         plan->pitch = FA_ROUND_UP(held * size, FA_CACHE_LINE) + FA_CACHE_LINE;
         plan->tile_rows = FA_MIN(FA_MAX(1, TILE_BYTES / (plan->length * size)), most_rows);
-        plan->scratch_bytes = plan->tile_rows * plan->pitch;
+        plan->scratch_bytes = in_output ? 0 : plan->tile_rows * plan->pitch;
     }
 }
 
@@ -68,13 +102,16 @@ void fa_plan_rows(fa_row_plan *plan, const fa_program *program, const fa_row_cal
     plan->across = plan->lanes == 1 ||
                    (2 * plan->beside.length >= plan->unit->vector && fa_x_stride(&plan->beside) &&
                     fa_x_stride(&plan->beside) < fa_x_stride(&plan->entries[plan->entry_axes - 1]));
-    for (int k = 0; k < FA_ROW_OPERANDS; k++)
-        plan->direct[k] = (k == FA_X || k == FA_PARTNER || k == FA_OUT) && is_direct(plan, k);
-
+    choose_access(plan);
     size_tiles(plan);
-    plan->tiles_beside = FA_CEIL_DIV(plan->beside.length, plan->tile_rows);
+    plan->tiles_beside = FA_CEIL_DIV(plan->even_rows, plan->tile_rows);
+    plan->tiles_beside += plan->even_rows < plan->beside.length;
     plan->tiles = rows / plan->beside.length * plan->tiles_beside;
+
     plan->threads = fa_threads_for(0.1 * (double)((elements + 4 * rows) * plan->size));
-    plan->splits_rows = !plan->resident && plan->threads > 1 && plan->tiles < 4 * (size_t)plan->threads;
+    /* Threads can only share a row that does not live in one thread's scratch. */
+    plan->splits_rows = (plan->even.in_output || !plan->even.resident) && plan->threads > 1 &&
+                        plan->tiles < 4 * (size_t)plan->threads &&
+                        plan->chunks > (plan->across ? 8 : 32);
     if (!plan->splits_rows) plan->threads = (int)FA_MIN((size_t)plan->threads, plan->tiles);
 }

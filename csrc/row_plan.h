@@ -4,6 +4,15 @@
 
 #include "core.h"
 
+/* Where a tile's sweeps find their entries. */
+typedef struct {
+    bool direct[FA_ROW_GRAD]; /* They can use the operand where it lies. */
+    bool in_output;           /* The output serves as scratch. */
+    bool scratchless;         /* None is needed, unless a row turns out to be unusual. */
+    /* Scratch holds whole rows. Otherwise it holds a chunk, which every sweep fetches afresh. */
+    bool resident;
+} fa_access;
+
 typedef struct {
     const fa_program *program;
     const fa_row_call *call;
@@ -18,9 +27,10 @@ typedef struct {
     size_t tile_rows, tiles_beside, tiles;
 
     bool across; /* Vector lanes hold different rows, not neighbouring entries. */
-    bool direct[FA_ROW_OPERANDS]; /* Sweeps can use the operand where it lies. */
-    /* Scratch holds whole rows. Otherwise it holds a chunk, which every sweep fetches afresh. */
-    bool resident;
+    /* Going across, only whole vectors can be used in place. The rows on `beside` after the first
+     * `even_rows` then make one ragged tile, which goes through scratch. */
+    size_t even_rows;
+    fa_access even, ragged;
     size_t pitch;         /* Going along: bytes from row to row in scratch. */
     size_t scratch_bytes; /* For a tile's entries, and again for their partners. */
     int threads;

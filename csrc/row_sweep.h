@@ -10,16 +10,16 @@
 static const int MY(_slots)[] = SLOTS;
 static const T MY(_starts)[] = STARTS;
 
-/* One group: FA_GROUP vectors, `span` elements apart, from element `at`. */
+/* One group: FA_GROUP vectors, each `spans` bytes after the last in z, w and stored. */
 FA_INLINE void MY(_take_group)(const T *const *state, V *totals, const T *z, const T *w,
-                               T *stored, size_t at, size_t span) {
+                               T *stored, size_t at, const ptrdiff_t spans[3]) {
     V entries[FA_GROUP], partners[FA_GROUP];
     EACH(g, FA_GROUP) {
-        entries[g] = v_load(z + at + g * span);
-        partners[g] = PARTNER ? v_load(w + at + g * span) : entries[g];
+        entries[g] = v_load((const char *)(z + at) + g * spans[0]);
+        partners[g] = PARTNER ? v_load((const char *)(w + at) + g * spans[1]) : entries[g];
     }
     MY(_group)(state, totals, entries, partners);
-    if (STORES) EACH(g, FA_GROUP) v_store(stored + at + g * span, entries[g]);
+    if (STORES) EACH(g, FA_GROUP) v_store((char *)(stored + at) + g * spans[2], entries[g]);
 }
 
 /* One vector, of which `count` elements exist. The others count as dropped. */
@@ -41,6 +41,7 @@ FA_INLINE void MY(_take_single)(const T *const *state, V *totals, const T *z, co
 /* The lanes hold neighbouring entries of one row. */
 FA_FUNCTION void MY(_along)(const fa_sweep *sweep) {
     const fa_sweep s = *sweep;
+    const ptrdiff_t spans[] = {FA_LANE_BYTES, FA_LANE_BYTES, FA_LANE_BYTES};
     for (size_t row = 0; row < s.rows; row++) {
         const T *z = line(&s.z, row), *w = PARTNER ? line(&s.w, row) : z;
         T *stored = STORES ? line(&s.stored, row) : NULL;
@@ -61,7 +62,7 @@ FA_FUNCTION void MY(_along)(const fa_sweep *sweep) {
             FA_UNROLLED
 #endif
             for (int piece = 0; piece < PIECES; piece++)
-                MY(_take_group)(state, totals[piece], z, w, stored, i + piece * W, LANES);
+                MY(_take_group)(state, totals[piece], z, w, stored, i + piece * W, spans);
         }
         for (; i < s.count; i += W) {
             if (HEAVY) warm(s.warm, row, i);
@@ -87,8 +88,8 @@ FA_INLINE void MY(_find_state)(const T **state, const fa_sweep *s, size_t column
 /* The lanes hold different rows, and each of a row's logical lanes has its own line of totals. */
 FA_FUNCTION void MY(_across)(const fa_sweep *sweep) {
     const fa_sweep s = *sweep;
-    const T *z = (const T *)s.z.data, *w = (const T *)s.w.data;
-    T *stored = (T *)s.stored.data;
+    const ptrdiff_t apart = (ptrdiff_t)s.lanes;
+    const ptrdiff_t spans[] = {apart * s.z.outer, apart * s.w.outer, apart * s.stored.outer};
     const size_t span = s.lanes * s.width;
     V *const lanes = s.lane_totals;
     const T *state[SLOT_COUNT + 1];
@@ -103,7 +104,8 @@ FA_FUNCTION void MY(_across)(const fa_sweep *sweep) {
                 if (HEAVY && column % LANES == 0)
                     EACH(g, FA_GROUP) warm(s.warm, at + g * s.lanes, column);
                 MY(_find_state)(state, &s, column);
-                MY(_take_group)(state, totals, z, w, stored, at * s.width + column, span);
+                MY(_take_group)(state, totals, line(&s.z, at), line(&s.w, at), line(&s.stored, at),
+                                column, spans);
             }
     }
     for (; i < s.count; i++) {
@@ -111,7 +113,8 @@ FA_FUNCTION void MY(_across)(const fa_sweep *sweep) {
         for (size_t column = 0; column < s.width; column += W, totals += PARTS) {
             if (HEAVY) warm(s.warm, i, column);
             MY(_find_state)(state, &s, column);
-            MY(_take_single)(state, totals, z, w, stored, i * s.width + column, W, 0);
+            MY(_take_single)(state, totals, line(&s.z, i), line(&s.w, i), line(&s.stored, i),
+                             column, W, 0);
         }
     }
 

@@ -6,6 +6,7 @@
 
 /* Chunks whose totals are gathered side by side before they are merged in order. */
 #define BATCH 128
+#define CACHED_TILE_BYTES (512 << 10)
 
 /* One thread's memory. */
 typedef struct {
@@ -21,6 +22,7 @@ typedef struct {
 typedef struct {
     const Job *job;
     const fa_row_plan *plan;
+    const fa_access *access;
     char *at[FA_ROW_OPERANDS];
     size_t rows, width;
     char *state;
@@ -74,10 +76,16 @@ static inline fa_panel operand_panel(const Tile *tile, int k, size_t first) {
 
 static inline fa_panel scratch_panel(const Tile *tile, char *base, size_t first) {
     const fa_row_plan *plan = tile->plan;
-    const size_t line = tile->width * plan->size, held = plan->resident ? first : first % FA_CHUNK;
+    const size_t line = tile->width * plan->size, held = tile->access->resident ? first : first % FA_CHUNK;
     return (fa_panel){base + held * (plan->across ? line : plan->size),
                       (ptrdiff_t)(plan->across ? line : plan->pitch), (ptrdiff_t)plan->size,
                       fa_working(plan->call->operands[FA_X].dtype)};
+}
+
+/* Where the entries are, once they have been fetched or replaced. */
+static inline fa_panel entries_panel(const Tile *tile, const Scratch *scratch, size_t first) {
+    return tile->access->in_output ? operand_panel(tile, FA_OUT, first)
+                                   : scratch_panel(tile, scratch->z, first);
 }
 
 static char *slot(const Tile *tile, int index) {
@@ -87,13 +95,15 @@ static char *slot(const Tile *tile, int index) {
 /* ---- Moving things ---- */
 
 /* Fetch entries of x or its partner into scratch, or put entries of the output from there. */
-static void transfer(const Tile *tile, int k, char *base, size_t first, size_t count) {
+static void transfer(const Tile *tile, int k, const Scratch *scratch, size_t first, size_t count) {
     const fa_row_plan *plan = tile->plan;
     const size_t run = plan->entries[plan->entry_axes - 1].length;
     for (size_t done; count; first += done, count -= done) {
         done = plan->entry_axes == 1 ? count : FA_MIN(count, run - first % run);
         const size_t outer = plan->across ? done : tile->rows, inner = plan->across ? tile->rows : done;
-        const fa_panel own = scratch_panel(tile, base, first), other = operand_panel(tile, k, first);
+        const fa_panel other = operand_panel(tile, k, first);
+        const fa_panel own = k == FA_PARTNER ? scratch_panel(tile, scratch->w, first)
+                                             : entries_panel(tile, scratch, first);
         if (k == FA_OUT) {
             plan->unit->scatter(&other, &own, outer, inner);
             continue;
@@ -158,20 +168,23 @@ static void inspect_peaks(Tile *tile) {
 
 /* ---- Sweeping ---- */
 
-/* While a sweep computes, it prefetches this tile's output and the next tile's input. */
-static inline void aim_prefetch(fa_panel *aim, const Tile *tile, int k, size_t first, char *idle) {
+/* While a sweep computes, it prefetches this tile's output and the next tile's input. In a tile
+ * that is too large for that, it looks only a little ahead in both. */
+static inline void aim_prefetch(fa_panel *aim, const Tile *tile, int k, size_t first) {
     const fa_row_plan *plan = tile->plan;
     const ptrdiff_t size = (ptrdiff_t)plan->size, row = plan->beside.strides[k];
     const ptrdiff_t entry = plan->entries[plan->entry_axes - 1].strides[k];
     /* Dense short rows may be taken in any order. */
     const bool dense = plan->across && entry == size && row == (ptrdiff_t)plan->length * size;
-    aim->data = idle;
+    aim->data = tile->state;
     aim->outer = 0;
-    if (!tile->at[k] || (k == FA_OUT && !plan->resident)) return;
+    if (!tile->at[k] || (k == FA_OUT && !tile->access->resident)) return;
     if (!dense && (plan->across ? row : entry) != size) return;
-    const ptrdiff_t next = k == FA_OUT ? 0 : plan->resident ? (ptrdiff_t)tile->rows * row : FA_CHUNK * entry;
-    const ptrdiff_t offset = offset_of(plan->entries, plan->entry_axes, first, k) + next;
-    aim->data = (char *)((uintptr_t)tile->at[k] + (uintptr_t)offset);
+    ptrdiff_t ahead = k == FA_OUT ? 0 : (ptrdiff_t)tile->rows * row;
+    if (tile->rows * plan->length * plan->size > CACHED_TILE_BYTES)
+        ahead = plan->across ? FA_MAX(2, 1024 / (ptrdiff_t)tile->width / size) * entry : 2048;
+    ahead += offset_of(plan->entries, plan->entry_axes, first, k);
+    aim->data = (char *)((uintptr_t)tile->at[k] + (uintptr_t)ahead);
     aim->outer = dense ? (ptrdiff_t)tile->width * size : plan->across ? entry : row;
 }
 
@@ -184,7 +197,7 @@ static void sweep_chunk(const Tile *tile, const Scratch *scratch, size_t chunk, 
     const fa_row_plan *plan = tile->plan;
     const fa_program *program = plan->program;
     const size_t first = chunk * FA_CHUNK, count = FA_MIN(FA_CHUNK, plan->length - first);
-    const fa_panel own = scratch_panel(tile, scratch->z, first);
+    const fa_panel own = entries_panel(tile, scratch, first);
     fa_sweep sweep;
     sweep.count = count;
     sweep.rows = tile->rows;
@@ -194,29 +207,29 @@ static void sweep_chunk(const Tile *tile, const Scratch *scratch, size_t chunk, 
     sweep.state = tile->state;
     sweep.totals = totals;
     sweep.lane_totals = scratch->lane_totals;
-    sweep.z = plan->direct[FA_X] ? operand_panel(tile, FA_X, first) : own;
+    sweep.z = tile->access->direct[FA_X] ? operand_panel(tile, FA_X, first) : own;
     sweep.w = own;
     if (program->partner)
-        sweep.w = plan->direct[FA_PARTNER] ? operand_panel(tile, FA_PARTNER, first)
+        sweep.w = tile->access->direct[FA_PARTNER] ? operand_panel(tile, FA_PARTNER, first)
                                            : scratch_panel(tile, scratch->w, first);
-    aim_prefetch(&sweep.warm[0], tile, FA_X, first, scratch->z);
-    aim_prefetch(&sweep.warm[1], tile, FA_OUT, first, scratch->z);
+    aim_prefetch(&sweep.warm[0], tile, FA_X, first);
+    aim_prefetch(&sweep.warm[1], tile, FA_OUT, first);
 
-    if (!tile->stage || !plan->resident) {
-        if (!plan->direct[FA_X]) transfer(tile, FA_X, scratch->z, first, count);
-        if (program->partner && !plan->direct[FA_PARTNER])
-            transfer(tile, FA_PARTNER, scratch->w, first, count);
+    if (!tile->stage || !tile->access->resident) {
+        if (!tile->access->direct[FA_X]) transfer(tile, FA_X, scratch, first, count);
+        if (program->partner && !tile->access->direct[FA_PARTNER])
+            transfer(tile, FA_PARTNER, scratch, first, count);
     }
     /* Entries that earlier stages replaced are still in scratch, or must be replaced again. */
     for (int index = 0; index <= tile->stage; index++) {
         const fa_stage *stage = &program->stages[index];
         const bool current = index == tile->stage, writes = stage->stores == FA_STORES_OUTPUT;
         if (!current && (stage->stores != FA_STORES_ENTRIES || is_skipped(tile, stage))) continue;
-        if (current || !plan->resident) {
+        if (current || !tile->access->resident) {
             const struct fa_sweeper *sweeper = &plan->unit->sweepers[stage->sweep];
-            sweep.stored = writes && plan->direct[FA_OUT] ? operand_panel(tile, FA_OUT, first) : own;
+            sweep.stored = writes && tile->access->direct[FA_OUT] ? operand_panel(tile, FA_OUT, first) : own;
             (plan->across ? sweeper->across : sweeper->along)(&sweep);
-            if (writes && !plan->direct[FA_OUT]) transfer(tile, FA_OUT, scratch->z, first, count);
+            if (writes && !tile->access->direct[FA_OUT]) transfer(tile, FA_OUT, scratch, first, count);
         }
         sweep.z = own;
     }
@@ -248,11 +261,11 @@ static void sweep_all_chunks(Tile *tile, const Scratch *scratch, const fa_stage 
     }
 }
 
-static void run_tile(const Job *job, const Scratch *scratch, size_t outer, size_t beside) {
+static void run_tile(const Job *job, const Scratch *scratch, const fa_access *access, size_t outer,
+                     size_t first_row, size_t rows) {
     const fa_row_plan *plan = &job->plan;
-    const size_t first_row = beside * plan->tile_rows, vector = plan->unit->vector;
-    Tile tile = {.job = job, .plan = plan, .state = scratch->state};
-    tile.rows = FA_MIN(plan->tile_rows, plan->beside.length - first_row);
+    const size_t vector = plan->unit->vector;
+    Tile tile = {.job = job, .plan = plan, .access = access, .rows = rows, .state = scratch->state};
     tile.width = (tile.rows + vector - 1) & -vector;
     for (int k = 0; k < FA_ROW_OPERANDS; k++)
         if (plan->call->operands[k].data)
@@ -266,8 +279,13 @@ static void run_tile(const Job *job, const Scratch *scratch, size_t outer, size_
     for (; tile.stage < plan->program->stage_count; tile.stage++) {
         const fa_stage *stage = &plan->program->stages[tile.stage];
         if (stage->tempers) inspect_peaks(&tile);
+        if (tile.tempered && access->scratchless) { /* Start again, as narrowly as scratch needs. */
+            for (size_t row = 0; row < rows; row += vector)
+                run_tile(job, scratch, &plan->ragged, outer, first_row + row, vector);
+            return;
+        }
         /* Entries that are not resident get tempered each time they are fetched. */
-        if (is_skipped(&tile, stage) || (stage->tempers && !plan->resident)) continue;
+        if (is_skipped(&tile, stage) || (stage->tempers && !access->resident)) continue;
         sweep_all_chunks(&tile, scratch, stage);
         if (stage->finish >= 0)
             plan->unit->finishes[stage->finish](tile.state, scratch->totals, tile.width);
@@ -278,12 +296,17 @@ static void run_tile(const Job *job, const Scratch *scratch, size_t outer, size_
 
 static void run_share(void *context, size_t index, int worker) {
     const Job *job = context;
+    const fa_row_plan *plan = &job->plan;
     const Scratch scratch = scratch_of(job, worker);
-    const size_t first = index * job->share, end = FA_MIN(first + job->share, job->plan.tiles);
-    size_t outer = first / job->plan.tiles_beside, beside = first % job->plan.tiles_beside;
+    const size_t first = index * job->share, end = FA_MIN(first + job->share, plan->tiles);
+    size_t outer = first / plan->tiles_beside, beside = first % plan->tiles_beside;
     for (size_t tile = first; tile < end; tile++) {
-        run_tile(job, &scratch, outer, beside);
-        if (++beside == job->plan.tiles_beside) beside = 0, outer++;
+        const size_t row = beside * plan->tile_rows, even = plan->even_rows;
+        if (row < even)
+            run_tile(job, &scratch, &plan->even, outer, row, FA_MIN(plan->tile_rows, even - row));
+        else
+            run_tile(job, &scratch, &plan->ragged, outer, even, plan->beside.length - even);
+        if (++beside == plan->tiles_beside) beside = 0, outer++;
     }
 }
 

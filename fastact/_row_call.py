@@ -14,7 +14,7 @@ Axis: TypeAlias = int | tuple[int, ...] | None
 
 PROGRAM_INDEX = {name: index for index, name in enumerate(ROW_PROGRAMS)}
 
-#: The whole of a call that has no options, in C. It returns None for every other call.
+#: The whole of a call that needs no conversion, in C. It returns None for every other call.
 plain_rows = c.exports.get("plain_rows", lambda *arguments: None)
 
 

@@ -36,6 +36,35 @@ static bool is_broadcast(PyArrayObject *array) {
     return false;
 }
 
+static void find_extent(const fa_row_call *call, const fa_array *array, intptr_t *low, intptr_t *high) {
+    *low = (intptr_t)array->data;
+    *high = *low + (array->dtype < 0 ? 1 : (intptr_t)fa_itemsize(array->dtype));
+    for (int d = 0; d < call->ndim; d++) {
+        const ptrdiff_t reach = (call->shape[d] - 1) * array->strides[d];
+        *(reach < 0 ? low : high) += reach;
+    }
+}
+
+/* Make the caller's `out` operand k, if it is like x, and is each earlier operand either exactly or
+ * not at all. */
+static bool bind_out(fa_row_call *call, int k, PyObject *object, PyArrayObject *x) {
+    PyArrayObject *out = (PyArrayObject *)object;
+    const fa_array *bound = &call->operands[k];
+    if (!PyArray_CheckExact(object) || !PyArray_ISWRITEABLE(out) || !PyArray_SAMESHAPE(out, x) ||
+        PyArray_TYPE(out) != PyArray_TYPE(x) || !bind(call, k, out))
+        return false;
+    intptr_t low, high, input_low, input_high;
+    find_extent(call, bound, &low, &high);
+    for (const fa_array *input = call->operands; input < bound; input++) {
+        if (!input->data) continue;
+        find_extent(call, input, &input_low, &input_high);
+        const bool same = input->data == bound->data && input->dtype == bound->dtype &&
+                          !memcmp(input->strides, bound->strides, call->ndim * sizeof(ptrdiff_t));
+        if (!same && input_low < high && low < input_high) return false;
+    }
+    return true;
+}
+
 static bool run_rows(const fa_program *program, const fa_row_call *call, PyArrayObject *x) {
     PyThreadState *released = PyArray_SIZE(x) >= BRIEF ? PyEval_SaveThread() : NULL;
     const fastact_status status = fa_rows(program, call);
@@ -88,27 +117,37 @@ static PyObject *bind_result(fa_row_call *call, PyArrayObject *x) {
     return result;
 }
 
-/* plain_rows(program, x, axis, temperature, flag, flag, *optional): the result of a call in which
- * the flags are False and the optional arguments None. For any other call, None. */
+static bool bind_optional(fa_row_call *call, int k, PyObject *object, int type_number) {
+    PyArrayObject *array = (PyArrayObject *)object;
+    return object == Py_None ||
+           (PyArray_CheckExact(object) && PyArray_TYPE(array) == type_number && bind(call, k, array));
+}
+
+/* plain_rows(program, x, axis, where, bias, temperature, out, simple): the result of a call that
+ * needs no conversion, if `simple` says that it has no other option. For any other call, None. */
 PyObject *fa_call_plain_rows(PyObject *self, PyObject *const *args, Py_ssize_t count) {
     PyArrayObject *x = (PyArrayObject *)args[1];
-    for (Py_ssize_t k = 4; k < count; k++)
-        if (args[k] != (k < 6 ? Py_False : Py_None)) Py_RETURN_NONE;
-    if (!PyArray_CheckExact(args[1]) || !PyArray_NDIM(x) || is_broadcast(x) ||
-        !PyFloat_CheckExact(args[3]) || PyFloat_AsDouble(args[3]) != 1 ||
-        fa_pinned_backend() == FA_NUMBA)
+    PyObject *out = args[6];
+    if (args[7] != Py_True || !PyArray_CheckExact(args[1]) || !PyArray_NDIM(x) || is_broadcast(x) ||
+        !PyFloat_Check(args[5]) || fa_pinned_backend() == FA_NUMBA)
         Py_RETURN_NONE;
     const fa_program *program = &fa_programs[PyLong_AsLong(args[0])];
     const bool reduces = program->stages[program->stage_count - 1].stores != FA_STORES_OUTPUT;
     fa_row_call call;
     take_shape(&call, x);
-    call.temperature = 1;
+    call.temperature = PyFloat_AsDouble(args[5]);
     call.axes = plain_axes(args[2], call.ndim);
-    if (!call.axes || !bind(&call, FA_X, x) || call.operands[FA_X].dtype < 0 ||
-        (reduces && call.ndim > 2 && !PyArray_IS_C_CONTIGUOUS(x)))
+    if (!call.axes || !isgreater(call.temperature, 1e-30) || call.temperature > 1e30 ||
+        !bind(&call, FA_X, x) || call.operands[FA_X].dtype < 0 ||
+        !bind_optional(&call, FA_WHERE, args[3], NPY_BOOL) ||
+        !bind_optional(&call, FA_BIAS, args[4], PyArray_TYPE(x)) ||
+        (reduces && call.ndim > 2 && !PyArray_IS_C_CONTIGUOUS(x)) ||
+        (out != Py_None && (reduces || !bind_out(&call, FA_OUT, out, x))))
         Py_RETURN_NONE;
 
-    PyObject *result = reduces ? bind_result(&call, x) : PyArray_NewLikeArray(x, NPY_KEEPORDER, NULL, 0);
+    PyObject *result = out != Py_None ? Py_NewRef(out)
+                       : reduces      ? bind_result(&call, x)
+                                      : PyArray_NewLikeArray(x, NPY_KEEPORDER, NULL, 0);
     if (!result) return NULL;
     if (!reduces) bind(&call, FA_OUT, (PyArrayObject *)result);
     if (run_rows(program, &call, x)) return PyArray_Return((PyArrayObject *)result);
@@ -143,6 +182,7 @@ static bool bind_number(fa_row_call *call, int k, PyObject *object, int working,
     volatile bool valid = !positive || (rounded > 0 && rounded < INFINITY);
     fa_leave_float_mode(mode);
     call->operands[k].data = (char *)number;
+    call->operands[k].dtype = working;
     for (int d = 0; d < call->ndim; d++) call->operands[k].strides[d] = 0;
     return valid;
 }
@@ -159,36 +199,6 @@ static bool bind_inputs(fa_row_call *call, const fa_kernel *kernel, PyObject *co
                    !bind(call, k, (PyArrayObject *)inputs[k]) || call->operands[k].dtype != wanted) {
             return false;
         }
-    }
-    return true;
-}
-
-static void find_extent(const fa_row_call *call, int k, intptr_t *low, intptr_t *high) {
-    *low = (intptr_t)call->operands[k].data;
-    *high = *low + (intptr_t)fa_itemsize(call->operands[k].dtype);
-    for (int d = 0; d < call->ndim; d++) {
-        const ptrdiff_t reach = (call->shape[d] - 1) * call->operands[k].strides[d];
-        *(reach < 0 ? low : high) += reach;
-    }
-}
-
-/* Whether the caller's `out` fits, and is each input either exactly or not at all. */
-static bool bind_out(fa_row_call *call, int inputs, PyObject *const *given, PyObject *object, int dtype) {
-    PyArrayObject *out = (PyArrayObject *)object;
-    const fa_array *bound = &call->operands[inputs];
-    if (!PyArray_CheckExact(object) || !PyArray_ISWRITEABLE(out) ||
-        !PyArray_SAMESHAPE(out, (PyArrayObject *)given[0]) || !bind(call, inputs, out) ||
-        bound->dtype != dtype)
-        return false;
-    intptr_t low, high, input_low, input_high;
-    find_extent(call, inputs, &low, &high);
-    for (int k = 0; k < inputs; k++) {
-        const fa_array *input = &call->operands[k];
-        if (!PyArray_CheckExact(given[k])) continue;
-        find_extent(call, k, &input_low, &input_high);
-        const bool same = input->data == bound->data && input->dtype == dtype &&
-                          !memcmp(input->strides, bound->strides, call->ndim * sizeof(ptrdiff_t));
-        if (!same && input_low < high && low < input_high) return false;
     }
     return true;
 }
@@ -231,7 +241,7 @@ static PyObject *attempt(const fa_kernel *kernel, PyObject *out, PyObject *const
     call.axes = 0;
     take_shape(&call, first);
     if (dtype < 0 || !bind_inputs(&call, kernel, given, dtype, numbers) ||
-        (out != Py_None && !bind_out(&call, inputs, given, out, dtype)))
+        (out != Py_None && !bind_out(&call, inputs, out, first)))
         return NULL;
     const int backend = fa_ready_backend(kernel, dtype, size);
     if (backend < 0) return NULL;

@@ -18,7 +18,8 @@ def _foreign(function: Any, arguments: dict[str, Any], integration: Any) -> Any:
     if not integration:
         raise TypeError("dim needs an xarray argument; pass axis for other arrays")
     return integration.rows(
-        function, {k: v for k, v in arguments.items() if k not in ("integration", "result")}
+        function,
+        {k: v for k, v in arguments.items() if k not in ("integration", "simple", "result")},
     )
 
 
@@ -61,9 +62,8 @@ def softmax(
     array([[1. , 0. ],
            [0.5, 0.5]])
     """
-    result = plain_rows(
-        _SOFTMAX, x, axis, temperature, return_logsumexp, False, where, bias, out, dim
-    )
+    simple = dim is None and return_logsumexp is False
+    result = plain_rows(_SOFTMAX, x, axis, where, bias, temperature, out, simple)
     if result is not None:
         return result
     if (integration := find(x, where, bias, temperature, out)) or dim is not None:
@@ -95,9 +95,8 @@ def log_softmax(
     >>> fastact.log_softmax([1.0, 2.0, 3.0])
     array([-2.40760596, -1.40760596, -0.40760596])
     """
-    result = plain_rows(
-        _LOG_SOFTMAX, x, axis, temperature, return_logsumexp, False, where, bias, out, dim
-    )
+    simple = dim is None and return_logsumexp is False
+    result = plain_rows(_LOG_SOFTMAX, x, axis, where, bias, temperature, out, simple)
     if result is not None:
         return result
     if (integration := find(x, where, bias, temperature, out)) or dim is not None:
@@ -146,9 +145,8 @@ def logsumexp(
     >>> fastact.logsumexp([1.0, 2.0], b=[1, -1], return_sign=True)
     (np.float64(1.54132485...), np.float64(-1.0))
     """
-    result = plain_rows(
-        _LOGSUMEXP, x, axis, temperature, keepdims, return_sign, b, where, bias, out, dim
-    )
+    simple = b is dim is None and keepdims is return_sign is False
+    result = plain_rows(_LOGSUMEXP, x, axis, where, bias, temperature, out, simple)
     if result is not None:
         return result
     if (integration := find(x, b, where, bias, temperature, out)) or dim is not None:
