@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -103,6 +104,26 @@ def test_a_contest_tells_an_inexact_answer_from_a_wrong_one():
     assert outcome.errors["inexact"] == pytest.approx(40, abs=3)
     row = cells(outcome_table("", [("case", outcome)], {}).markdown())["case"]
     assert [name for name, cell in row.items() if cell.endswith("!")] == ["wrong"]
+
+
+def test_the_race_rewrites_only_the_section_that_ran(tmp_path):
+    checkout, page = Path(__file__).parents[1], tmp_path / "docs" / "performance.md"
+    page.parent.mkdir()
+    blocks = {
+        "machine": "",
+        "targets": "| rows | kept | 1 | 2 | met |\n| growth | stale | 1 | 2 | met |\n",
+        "rows": "kept\n",
+        "growth": "stale\n",
+    }
+    page.write_text(
+        "".join(f"prose\n<!-- race:{k} -->\n{v}<!-- /race:{k} -->\n" for k, v in blocks.items())
+    )
+    options = ["growth", "--largest", "1e5", "--budget", "0", "--write", tmp_path]
+    subprocess.run([sys.executable, "-m", "benchmarks.race", *options], cwd=checkout, check=True)
+    text = page.read_text("utf-8")
+    assert (text.count("prose"), text.count("kept"), text.count("stale")) == (4, 2, 0)
+    assert text.count("| growth ") == 2
+    assert "| softmax, axis 0 " in text.partition("<!-- race:growth -->")[2]
 
 
 def test_info(capsys):

@@ -8,7 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 from unittest.mock import patch
 
 import fastact
-from fastact._peers import level_the_field
+from fastact._peers import PEER_NAMES, level_the_field
 from fastact._peers.contest import OURS
 from fastact._peers.problem import HALVES
 from fastact._reference import ulp_bound
@@ -23,9 +23,15 @@ def _within_bound(result: Result) -> bool:
     return not result.outcome.errors.get(OURS, 0) > bound
 
 
+def _outvoted(result: Result) -> bool:
+    """Tell whether two of fastact's routes disagree, or every peer disagrees with fastact."""
+    peers, odd = set(result.outcome.seconds) & set(PEER_NAMES), result.outcome.disagree
+    return bool(odd) and not odd < peers
+
+
 def _checks(results: list[Result]) -> Iterator[Target]:
-    """Yield a missed target for each kind of wrong answer that there was."""
-    if odd := [f"{name} on {r.label}" for r in results for name in sorted(r.outcome.disagree)]:
+    """Yield a missed target for each kind of wrong answer. A stray peer is marked in its cell."""
+    if odd := [result.label for result in results if _outvoted(result)]:
         yield Target("The answers agree", "all", "not " + "; ".join(odd), False)
     if loose := [result.label for result in results if not _within_bound(result)]:
         yield Target("fastact is within its error bounds", "all", "not " + "; ".join(loose), False)

@@ -22,6 +22,8 @@ _POINTS = 1 << 14
 _COLUMNS = 6
 #: prelu has no default.
 _WEIGHT = 0.25
+#: The peers' errors often coincide, and a solid line would hide the ones drawn before it.
+_STYLES = {"JAX": "dashed", "ONNX Runtime": "dotted"}
 
 
 def _operands(name: str, dtype: str, span: Sequence[float]) -> tuple[Array, ...]:
@@ -58,11 +60,12 @@ def _draw_errors(axes: "Axes", problem: Problem, peers: dict[str, Peer]) -> None
             min(forms, key=np.max),
             color=COLOURS[name],
             label=name,
-            linewidth=2 if name == OURS else 1,
+            linewidth=2 if name == OURS else 1.3,
+            linestyle=_STYLES.get(name, "solid"),
             zorder=3 if name == OURS else 2,
         )
     axes.set_yscale("symlog", linthresh=1, linscale=2)
-    axes.set_ylim(0, 2 * max(1, axes.dataLim.y1))
+    axes.set_ylim(-0.1, 2 * max(1, axes.dataLim.y1))
     axes.set(title=f"{problem.name}: error in {problem.x.dtype}", ylabel="ULP")
 
 

@@ -41,7 +41,7 @@ _FORMS: dict[str, Callable[..., Any]] = {
 def jitted(function: Callable[..., Any], *arrays: Any) -> Call:
     """Return a call that is compiled already, and waits for its result."""
     compiled = jax.jit(function)
-    arguments = jax.block_until_ready([jnp.array(array) for array in arrays])  # type: ignore[no-untyped-call]
+    arguments = jax.block_until_ready([jnp.array(array) for array in arrays])
     compiled.lower(*arguments).compile()
     if isinstance(compiled.eval_shape(*arguments), tuple):
         return lambda: [part.block_until_ready() for part in compiled(*arguments)]
@@ -62,5 +62,5 @@ def forms(problem: Problem) -> list[Call]:
 
     if name not in (*_FORMS, *ROW_FUNCTIONS):
         return []
-    forward = _FORMS.get(name, rows)
+    forward: Callable[..., Any] = _FORMS.get(name, rows)
     return [jitted(forward if name == problem.name else backward, *problem.operands, *offsets)]

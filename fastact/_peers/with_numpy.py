@@ -18,9 +18,13 @@ def _softplus(x: Array) -> Any:
     return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
 
 
-def _elu(x: Array, alpha: float = 1) -> Any:
-    below = np.exp(np.minimum(x, 0)) - 1
-    return np.maximum(x, 0) + (below if alpha == 1 else alpha * below)
+def _elu(scale: float, alpha: float) -> list[Callable[..., Any]]:
+    def form(expm1: Callable[[Array], Any], x: Array) -> Any:
+        above, below = np.maximum(x, 0), expm1(np.minimum(x, 0))
+        return above + below if scale == alpha == 1 else scale * (above + alpha * below)
+
+    # On many CPUs NumPy has vector code for exp but not for expm1.
+    return [functools.partial(form, expm1) for expm1 in (np.expm1, lambda x: np.exp(x) - 1)]
 
 
 def _hard_sigmoid(x: Array) -> Any:
@@ -44,9 +48,9 @@ _FORMS: dict[str, list[Callable[..., Any]]] = {
     "softsign": [lambda x: x / (1 + np.abs(x))],
     "sigmoid": [_sigmoid],
     "tanh": [np.tanh],
-    "elu": [_elu],
-    "celu": [_elu],
-    "selu": [lambda x: 1.0507009873554805 * _elu(x, 1.6732632423543772)],
+    "elu": _elu(1, 1),
+    "celu": _elu(1, 1),
+    "selu": _elu(1.0507009873554805, 1.6732632423543772),
     "softplus": [_softplus],
     "log_sigmoid": [lambda x: np.minimum(x, 0) - np.log1p(np.exp(-np.abs(x)))],
     "logit": [lambda x: np.log(x / (1 - x))],

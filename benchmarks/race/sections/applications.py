@@ -64,6 +64,6 @@ def sinkhorn(track: Track) -> Iterator[Finding]:
         for entry, seconds, extra in zip(entries, times, megabytes, strict=True)
     ]
     yield Table("examples/sinkhorn.py, 2000x2000, float64", ["", "ms a step", "Extra MB"], rows)
-    np.testing.assert_allclose(*answers, rtol=0, atol=1e-12)
+    np.testing.assert_allclose(answers[0], answers[1], rtol=0, atol=1e-12)
     yield from bound("Sinkhorn: lead on SciPy", {"": times[1] / times[0]}, "≥", 20)
     yield from bound("Sinkhorn: extra memory", {"": megabytes[0]}, "≤", 1, " MB")

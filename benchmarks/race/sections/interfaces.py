@@ -61,11 +61,10 @@ def _through_numba(name: str, x: Array) -> dict[str, Call]:
     function = getattr(fastact, name)
 
     def loop(x: Array) -> Array:
-        y = np.empty_like(x)
-        for row in range(x.shape[0]):
-            for column in range(x.shape[1]):
-                y[row, column] = function(x[row, column])
-        return y
+        flat, y = x.ravel(), np.empty(x.size, x.dtype)
+        for i in range(x.size):
+            y[i] = function(flat[i])
+        return y.reshape(x.shape)
 
     bodies: dict[str, Callable[..., Any]] = {"`@njit`, on the array": lambda x: function(x)}
     if name != "softmax":

@@ -1,5 +1,6 @@
 """What a new process pays before its first result."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -22,7 +23,10 @@ _STEPS = {
 def _milliseconds() -> list[float]:
     timed = (f"t = clock(); {step}; print((clock() - t) * 1e3)" for step in _STEPS.values())
     script = "\n".join(["from time import perf_counter as clock", *timed])
-    return list(map(float, subprocess.check_output([sys.executable, "-c", script]).split()))
+    # An installed package has its bytecode cached.
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    output = subprocess.check_output([sys.executable, "-c", script], env=environment)
+    return list(map(float, output.split()))
 
 
 def startup(track: Track) -> Iterator[Finding]:
