@@ -137,11 +137,10 @@ class Operation:
         count = len(self.kernel.data)
         # A Python number is rounded to the result's dtype, as a ufunc does it.
         operands[:count] = [x if x.ndim else x.astype(dtype) for x in operands[:count]]
-        like = next((x for x in operands if x.shape == shape), operands[0])
+        whole = (x for x in operands if x.shape == shape)
+        like = next(whole, np.broadcast_to(operands[0], shape, subok=True))
         results = [
-            out
-            if out is not None and out.dtype == dtype
-            else np.empty_like(like, dtype, shape=shape)
+            out if out is not None and out.dtype == dtype else _arguments.empty_like(like, dtype)
             for out in outs
         ]
         apply_in_blocks(self.ufunc, operands, results, _dtypes.working_type(dtype))
