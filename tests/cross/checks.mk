@@ -1,0 +1,67 @@
+# Builds hashes.c in several ways, and requires the same output from each. It needs x86-64 Linux
+# with AVX2, and the Debian packages that .ci/run installs.
+ALL := avx512 avx2 neon portable
+NATIVE := build/library/libfastact.a
+# Inlined and instrumented, the formulas would take many minutes to compile.
+NO_INLINING := -O0 -Dalways_inline=unused
+SANITIZE := $(NO_INLINING) -g1 -fno-sanitize-recover=all -fsanitize
+EMULATE := -DFA_TARGET= -mavx2 -mfma -mf16c -isystem tests/cross/emulated
+
+# $(call build,NAME,CC,ISAS,CFLAGS,flags for the units alone)
+build = $(MAKE) -f tests/cross/variant.mk build/$1/hashes BUILD=build/$1 CC='$2' ISAS='$3' \
+	CFLAGS='-Werror $4' UNIT_FLAGS='$5' $(if $(filter-out $3,$(ALL)),REST=$(NATIVE))
+# $(call compare,NAME,BACKEND,launcher)
+compare = $3 build/$1/hashes $2 > build/$1/$@-$2.txt && \
+	diff build/library/expected.txt build/$1/$@-$2.txt && echo "$@ $2: the same bits"
+
+cross: warnings portable no-avx2 clang neon avx512
+sanitizers: address address-avx512 thread
+
+expected:
+	+$(call build,library,gcc,$(ALL))
+	$(MAKE) -f csrc/library.mk $(NATIVE) CC=gcc CFLAGS=-Werror
+	build/library/hashes avx2 > build/library/expected.txt
+
+warnings: expected
+	$(MAKE) -f tests/cross/variant.mk warnings CC=gcc
+	$(MAKE) -f tests/cross/variant.mk warnings CC=clang
+
+portable: expected
+	$(call compare,library,portable)
+	$(call compare,library,best)
+
+# Sandy Bridge has AVX, but neither AVX2 nor FMA: detection must fall back, or this dies.
+no-avx2: expected
+	$(call compare,library,best,qemu-x86_64 -cpu SandyBridge$(,)check=off)
+
+clang: expected
+	+$(call build,clang,clang,$(ALL))
+	$(call compare,clang,best)
+	$(call compare,clang,portable)
+
+neon: expected
+	+$(call build,neon,aarch64-linux-gnu-gcc,$(ALL),-static)
+	$(call compare,neon,best,qemu-aarch64)
+
+# The very machine code that ships. It has no threads there, and the last line needs them.
+avx512: expected
+	tests/cross/bochs/run build/library > build/library/$@.txt
+	head -n -1 build/library/expected.txt | diff - build/library/$@.txt && echo "$@: the same bits"
+
+# The sanitizers need a system, so here SIMDe stands in for the instructions.
+address-avx512: expected
+	+$(call build,simde,clang,avx512,$(SANITIZE)=address$(,)undefined,$(EMULATE))
+	$(call compare,simde,avx512)
+
+address: expected
+	+$(call build,address,clang,avx2 portable,$(SANITIZE)=address$(,)undefined)
+	$(call compare,address,avx2)
+	$(call compare,address,portable)
+
+thread: expected
+	+$(call build,thread,clang,avx2,$(SANITIZE)=thread)
+	$(call compare,thread,avx2)
+
+, := ,
+.PHONY: cross sanitizers expected warnings portable no-avx2 clang neon avx512 address address-avx512 \
+	thread

@@ -1,0 +1,339 @@
+/* hashes BACKEND: prints a hash of the outputs of every kernel and row program, for each dtype.
+ * Every backend, compiler and CPU must print the same. "best" is what the CPU is found to run.
+ *
+ * Inputs are made with integer arithmetic alone. Each array is an allocation of exactly its size,
+ * for AddressSanitizer, and is hashed whole, so a store between its elements shows too. */
+#include <fenv.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "core.h"
+
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
+static const fastact_api *api;
+static _Thread_local uint64_t seed, hash;
+
+static const struct {
+    const char *name;
+    int exponent_bits, fraction_bits;
+} formats[] = {{"float32", 8, 23}, {"float64", 11, 52}, {"float16", 5, 10}, {"bfloat16", 8, 7}};
+
+static void require(bool condition, const char *what) {
+    if (condition) return;
+    fprintf(stderr, "hashes: %s\n", what);
+    exit(1);
+}
+
+static void succeed(fastact_status status) { require(status == FASTACT_OK, api->message(status)); }
+
+/* ---- Values ---- */
+
+static uint64_t mix(uint64_t bits) {
+    bits = (bits ^ bits >> 32) * 0x9e3779b97f4a7c15u;
+    return bits ^ bits >> 29;
+}
+
+static uint64_t draw(void) { return mix(mix(++seed)); }
+
+static uint64_t infinity_of(int dtype) {
+    return ((1ull << formats[dtype].exponent_bits) - 1) << formats[dtype].fraction_bits;
+}
+
+/* SPARSE is ordinary but for one special value in many, so that most rows stay finite. */
+typedef enum { ORDINARY, WIDE, SPARSE, ANYTHING, POSITIVE, UNIT } Kind;
+
+static uint64_t value_of(Kind kind, int dtype) {
+    const int fraction_bits = formats[dtype].fraction_bits;
+    const uint64_t infinity = infinity_of(dtype), step = 1ull << fraction_bits;
+    const uint64_t one = infinity >> 1 & infinity, minus = infinity + step;
+    const uint64_t fraction = draw() & (step - 1), sign = draw() & 1 ? minus : 0, dice = draw();
+    const uint64_t special[] = {0, 1, step, one, infinity - 1, infinity, infinity | step >> 1};
+    if (kind == UNIT) return (one - (1 + dice % 8) * step) | fraction;
+    if (kind == POSITIVE) return (one - 2 * step + dice % 4 * step) | fraction;
+    if ((kind == ANYTHING && dice % 8 == 0) || (kind == SPARSE && dice % 128 == 0))
+        return sign | special[draw() % COUNT(special)];
+    if (kind == ANYTHING && dice % 8 == 1) return sign | (draw() & (minus - 1));
+    if (kind == WIDE && dice % 4 == 0) return minus | infinity;
+    const uint64_t binades = kind == WIDE || kind == ANYTHING ? 15 : 7;
+    return sign | (one - 4 * step + draw() % binades * step) | fraction;
+}
+
+typedef struct {
+    char *memory;
+    size_t size, count;
+    int dtype;
+} Block;
+
+static Block allocate(size_t count, size_t size, int dtype) {
+    const Block block = {calloc(FA_MAX(count, 1), size), size, count, dtype};
+    require(block.memory, "out of memory");
+    return block;
+}
+
+/* All the CPUs that this is run on are little-endian. */
+static void put(const Block *block, size_t index, uint64_t bits) {
+    memcpy(block->memory + index * block->size, &bits, block->size);
+}
+
+static Block values(size_t count, Kind kind, int dtype) {
+    const Block block = allocate(count, fa_itemsize(dtype), dtype);
+    const size_t period = FA_MIN(count, 40009); /* Drawing is slow under an emulator. */
+    for (size_t i = 0; i < period; i++) put(&block, i, value_of(kind, dtype));
+    for (size_t i = period; i < count; i += period)
+        memcpy(block.memory + i * block.size, block.memory, FA_MIN(period, count - i) * block.size);
+    return block;
+}
+
+static Block integers(size_t count, size_t size, uint64_t limit) {
+    const Block block = allocate(count, size, 0);
+    for (size_t i = 0; i < count; i++) put(&block, i, draw() % limit);
+    return block;
+}
+
+static void absorb(const Block *block) {
+    const uint64_t infinity = infinity_of(block->dtype), sign = 1ull << (8 * block->size - 1);
+    for (size_t i = 0; i < block->count; i++) {
+        uint64_t bits = 0;
+        memcpy(&bits, block->memory + i * block->size, block->size);
+        hash = mix(hash + ((bits & ~sign) > infinity ? infinity + 1 : bits) + 1);
+    }
+}
+
+/* ---- Elementwise kernels ---- */
+
+/* `step` counts elements. In place, the first output is the first input. */
+static void run_kernel(const fa_kernel *kernel, int dtype, size_t count, ptrdiff_t step,
+                       bool uniform, bool in_place) {
+    const int input_count = kernel->data + kernel->parameters;
+    const size_t span = count ? (count - 1) * (size_t)labs(step) + 1 : 0;
+    fastact_input inputs[FA_MAX_OPERANDS];
+    fastact_output outputs[FA_MAX_OPERANDS];
+    Block blocks[FA_MAX_OPERANDS];
+    for (int k = 0; k < input_count + kernel->outputs; k++) {
+        const bool parameter = k >= kernel->data && k < input_count, single = parameter && uniform;
+        const Kind kind = parameter && (single || kernel->positive) ? POSITIVE : ANYTHING;
+        blocks[k] = values(single ? 1 : span, kind, parameter ? fa_working(dtype) : dtype);
+        const Block *block = &blocks[in_place && k == input_count ? 0 : k];
+        char *start = block->memory + (step < 0 && count ? block->count - 1 : 0) * block->size;
+        const ptrdiff_t stride = single ? 0 : step * (ptrdiff_t)block->size;
+        if (k < input_count)
+            inputs[k] = (fastact_input){start, stride};
+        else
+            outputs[k - input_count] = (fastact_output){start, stride};
+    }
+    succeed(api->apply(api->find(kernel->name), dtype, count, inputs, input_count, outputs,
+                       kernel->outputs));
+    for (int k = 0; k < input_count + kernel->outputs; k++) {
+        if (k >= input_count || (in_place && !k)) absorb(&blocks[k]);
+        free(blocks[k].memory);
+    }
+}
+
+static void run_tails(const fa_kernel *kernel, int dtype) {
+    static const ptrdiff_t steps[] = {1, 1, 3, 1, -1};
+    for (size_t count = 0; count <= 66; count++)
+        run_kernel(kernel, dtype, count, steps[count % COUNT(steps)], count % 2, count % 3 == 0);
+    run_kernel(kernel, dtype, 2111, 1, true, false);
+    run_kernel(kernel, dtype, 300, 1, false, true);
+    run_kernel(kernel, dtype, 300, -2, false, false);
+}
+
+/* Every 16-bit number is widened, and their products are rounded. */
+static void run_conversions(int dtype) {
+    const Block x = allocate(1 << 16, 2, dtype), out = allocate(1 << 16, 2, dtype);
+    for (size_t i = 0; i < x.count; i++) put(&x, i, i);
+    const fastact_input inputs[] = {{x.memory, 2}, {&(float){0.75f}, 0}};
+    succeed(api->apply(api->find("leaky_relu"), dtype, x.count, inputs, 2,
+                       &(fastact_output){out.memory, 2}, 1));
+    absorb(&out);
+    free(x.memory);
+    free(out.memory);
+}
+
+/* ---- Row programs ---- */
+
+enum { GRAD = 1, B = 2, OUT = 4, ROW_GRAD = 8, LABELS = 16, RESULT = 32, SIGN = 64, OUTPUT = 128 };
+
+typedef struct {
+    const char *name;
+    fastact_row_function function;
+    unsigned operands; /* With OUTPUT, x is a forward output. */
+} Form;
+
+static const Form forms[] = {
+    {"softmax", FASTACT_SOFTMAX, OUT},
+    {"softmax_and_logsumexp", FASTACT_SOFTMAX, OUT | RESULT},
+    {"log_softmax", FASTACT_LOG_SOFTMAX, OUT | RESULT},
+    {"logsumexp", FASTACT_LOGSUMEXP, RESULT},
+    {"logsumexp_and_sign", FASTACT_LOGSUMEXP, RESULT | SIGN},
+    {"logsumexp_weighted", FASTACT_LOGSUMEXP, B | RESULT},
+    {"logsumexp_signed", FASTACT_LOGSUMEXP, B | RESULT | SIGN},
+    {"cross_entropy", FASTACT_SOFTMAX_CROSS_ENTROPY, LABELS | RESULT},
+    {"softmax_backward", FASTACT_SOFTMAX_BACKWARD, GRAD | OUT},
+    {"log_softmax_backward", FASTACT_LOG_SOFTMAX_BACKWARD, GRAD | OUT},
+    {"logsumexp_backward", FASTACT_LOGSUMEXP_BACKWARD, ROW_GRAD | OUT},
+    {"logsumexp_weighted_backward", FASTACT_LOGSUMEXP_BACKWARD, ROW_GRAD | B | OUT},
+    {"cross_entropy_backward", FASTACT_SOFTMAX_CROSS_ENTROPY_BACKWARD, ROW_GRAD | LABELS | OUT},
+    {"softmax_backward_from_output", FASTACT_SOFTMAX_BACKWARD_FROM_OUTPUT, GRAD | OUT | OUTPUT},
+    {"log_softmax_backward_from_output", FASTACT_LOG_SOFTMAX_BACKWARD_FROM_OUTPUT,
+     GRAD | OUT | OUTPUT},
+};
+_Static_assert(COUNT(forms) == FA_PROGRAM_COUNT, "every row program needs a form here");
+
+/* C order, with `step` elements from one to the next along the last axis. */
+typedef struct {
+    ptrdiff_t shape[3];
+    uint64_t axes;
+    ptrdiff_t step;
+} Layout;
+
+/* Returns the elements that the strides span. The axes in `repeated` get stride 0. */
+static size_t lay_out(ptrdiff_t *strides, const Layout *layout, size_t size, unsigned repeated) {
+    size_t count = (size_t)layout->step;
+    for (int d = 3; d--;) {
+        strides[d] = repeated >> d & 1 ? 0 : (ptrdiff_t)(count * size);
+        if (!(repeated >> d & 1)) count *= (size_t)layout->shape[d];
+    }
+    return count;
+}
+
+static void run_rows(const Form *form, int dtype, Layout layout) {
+    const int working = fa_working(dtype);
+    const unsigned has = form->operands;
+    const bool fused = !(has & LABELS), in_place = draw() % 4 == 0;
+    ptrdiff_t strides[3], bias_strides[3], where_strides[3], b_strides[3];
+    size_t length = 1, rows = 1;
+    for (int d = 0; d < 3; d++) *(layout.axes >> d & 1 ? &length : &rows) *= layout.shape[d];
+    if (!length && (has & LABELS)) return;
+    const size_t count = lay_out(strides, &layout, fa_itemsize(dtype), 0);
+    const Kind drawn = draw() % (length > 200 ? 2 : 3), kind = has & OUTPUT ? UNIT : drawn;
+
+    const Block x = values(count, kind, dtype), grad = values(count, ORDINARY, dtype);
+    const Block out = values(count, ORDINARY, dtype), row_grad = values(rows, ORDINARY, dtype);
+    const Block result = values(rows, ORDINARY, dtype), sign = values(rows, ORDINARY, dtype);
+    const Block labels = integers(rows, 8, FA_MAX(length, 1));
+    const size_t weights = lay_out(b_strides, &layout, fa_itemsize(working), draw() % 2);
+    const Block b = values(weights, has & SIGN ? ORDINARY : POSITIVE, working);
+    const size_t biases = lay_out(bias_strides, &layout, fa_itemsize(working), draw() % 8);
+    const Block bias = values(biases, ORDINARY, working);
+    const Block where = integers(lay_out(where_strides, &layout, 1, draw() % 8), 1, 5);
+
+    fastact_row_call call = {.dtype = dtype, .ndim = 3, .shape = layout.shape, .axes = layout.axes};
+    call.temperature = fused && draw() % 3 == 0 ? 0.75 : 1;
+    call.x = (fastact_input_array){x.memory, strides};
+    if (fused && draw() % 3 == 0) call.where = (fastact_input_array){where.memory, where_strides};
+    if (fused && !(has & OUTPUT) && draw() % 3 == 0)
+        call.bias = (fastact_input_array){bias.memory, bias_strides};
+    if (has & GRAD) call.grad = (fastact_input_array){grad.memory, strides};
+    if (has & B) call.b = (fastact_input_array){b.memory, b_strides};
+    if (has & OUT) call.out = (fastact_output_array){in_place ? x.memory : out.memory, strides};
+    if (has & ROW_GRAD) call.row_grad.data = row_grad.memory;
+    if (has & LABELS) call.labels.data = labels.memory;
+    if (has & RESULT) call.result.data = result.memory;
+    if (has & SIGN) call.sign.data = sign.memory;
+    succeed(api->rows(form->function, &call));
+
+    const Block blocks[] = {in_place ? x : out, result, sign, in_place ? out : x, grad, row_grad,
+                            labels,             b,      bias, where};
+    for (size_t k = 0; k < COUNT(blocks); k++) {
+        if (k < 3) absorb(&blocks[k]);
+        free(blocks[k].memory);
+    }
+}
+
+static void run_layouts(const Form *form, int dtype) {
+    static const Layout layouts[] = {
+        {{1, 3, 0}, 4, 1},    {{1, 300, 2}, 4, 1},  {{1, 300, 3}, 4, 1}, {{1, 70, 10}, 4, 2},
+        {{1, 2, 1024}, 4, 1}, {{1, 1, 4500}, 4, 1}, {{1, 3, 190}, 4, 3}, {{3, 21, 19}, 2, 1},
+        {{1, 170, 35}, 2, 1}, {{1, 190, 3}, 2, 1},  {{1, 170, 9}, 2, 2},  {{5, 4, 43}, 5, 1},
+        {{5, 9, 17}, 3, 1},   {{3, 5, 7}, 7, 1},    {{2, 3, 5}, 0, 1},   {{1, 2100, 9}, 2, 1},
+    };
+    for (size_t k = 0; k < COUNT(layouts); k++) run_rows(form, dtype, layouts[k]);
+    for (ptrdiff_t length = 1; length <= 33; length++)
+        run_rows(form, dtype, (Layout){{1, 1 + length * 7 % 20, length}, 4, 1});
+    for (ptrdiff_t length = 34; length <= 160; length += 21)
+        run_rows(form, dtype, (Layout){{1, 17, length}, 4, 1});
+    for (ptrdiff_t tail = 0; tail < 16; tail++) /* Too long to go side by side. */
+        run_rows(form, dtype, (Layout){{1, 2, FA_SHORT_ROW_BYTES / 4 + 1 + 9 * tail}, 4, 1});
+}
+
+/* ---- Streaming stores, long rows, and the pool ---- */
+
+static const fa_kernel *kernel_named(const char *name) { return (const void *)api->find(name); }
+
+static void run_large(int dtype) {
+    if (dtype == fa_working(dtype))
+        run_kernel(kernel_named("relu"), dtype, (33 << 20) / fa_itemsize(dtype) + 5, 1, true, false);
+    run_rows(&forms[1], dtype, (Layout){{1, 1, 270001}, 4, 1});
+}
+
+/* Several callers compete for the pool, change its size, and have their own rounding mode. */
+static void *compete(void *argument) {
+    static const int modes[] = {FE_TONEAREST, FE_UPWARD, FE_TOWARDZERO};
+    uint64_t *slot = argument;
+    const int mode = modes[*slot % COUNT(modes)];
+    fesetround(mode);
+    for (int round = 0; round < 4; round++) {
+        api->set_num_threads(2 + (int)(*slot + round) % 3);
+        run_kernel(kernel_named("hard_swish"), FASTACT_FLOAT64, 300007, 1, true, round % 2);
+        run_rows(&forms[COUNT(forms) - 2], FASTACT_FLOAT64, (Layout){{1, 400, 301}, round % 2 ? 2 : 4, 1});
+    }
+    require(fegetround() == mode && !fetestexcept(FE_ALL_EXCEPT), "the caller's mode has changed");
+    *slot = hash;
+    return NULL;
+}
+
+static void run_callers(void) {
+    pthread_t threads[3];
+    uint64_t slots[COUNT(threads)];
+    for (size_t k = 0; k < COUNT(threads); k++) {
+        slots[k] = k;
+        require(!pthread_create(&threads[k], NULL, compete, &slots[k]), "cannot start a thread");
+    }
+    for (size_t k = 0; k < COUNT(threads); k++) {
+        pthread_join(threads[k], NULL);
+        require(slots[k] == slots[0], "competing callers disagree");
+    }
+    hash = slots[0];
+}
+
+static void report(const char *name, int dtype) {
+    printf("%s %s %016llx\n", name, formats[dtype].name, (unsigned long long)hash);
+    hash = 0;
+}
+
+int main(int argc, char **argv) {
+    static const char *const names[] = {
+        [FA_AVX512] = "avx512", [FA_AVX2] = "avx2", [FA_NEON] = "neon", [FA_PORTABLE] = "portable"};
+    require(argc == 2, "name a backend");
+    int backend = fa_best_c_backend();
+    if (strcmp(argv[1], "best"))
+        for (backend = 0; backend < FA_NUMBA && strcmp(argv[1], names[backend]);) backend++;
+    require(backend < FA_NUMBA && fa_row_units[backend][0], "no such backend in this build");
+    fprintf(stderr, "hashes: running %s\n", names[backend]);
+    fa_set_default_backend(backend);
+    api = fastact_get_api(FASTACT_API_VERSION);
+    api->set_num_threads(3);
+
+    for (int dtype = 0; dtype < (int)COUNT(formats); dtype++) {
+        for (int k = 0; k < FA_KERNEL_COUNT; k++) {
+            run_tails(&fa_kernels[k], dtype);
+            report(fa_kernels[k].name, dtype);
+        }
+        for (size_t k = 0; k < COUNT(forms); k++) {
+            run_layouts(&forms[k], dtype);
+            report(forms[k].name, dtype);
+        }
+        if (dtype != fa_working(dtype)) {
+            run_conversions(dtype);
+            report("conversions", dtype);
+        }
+        run_large(dtype);
+        report("large", dtype);
+    }
+    run_callers();
+    report("callers", FASTACT_FLOAT64);
+    return 0;
+}
