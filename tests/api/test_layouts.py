@@ -33,7 +33,7 @@ def test_elementwise(name, layout):
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("name", ROWS)
 def test_rows(name, layout):
-    for shape, axis in [((3, 4, 5), 0), ((2, 90, 17), 1), ((2, 3, 90), 2), ((3, 4, 35), (0, 2))]:
+    for shape, axis in [((3, 4, 5), 0), ((2, 170, 17), 1), ((2, 3, 170), 2), ((3, 4, 60), (0, 2))]:
         arguments = calls.row_arguments(name, values(shape), axis)
         laid_out = {key: LAYOUTS[layout](array) for key, array in arguments.items()}
         got = getattr(fastact, name)(**laid_out, axis=axis)
@@ -46,7 +46,7 @@ def test_rows(name, layout):
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_where_bias_and_b_in_another_layout_than_x(layout):
-    x, bias, b = (values((3, 90), seed=seed) for seed in range(3))
+    x, bias, b = (values((3, 170), seed=seed) for seed in range(3))
     options = {"where": x < 2, "bias": bias, "b": np.abs(b)}
     for axis in (0, 1):
         got = fastact.logsumexp(x, axis, **{k: LAYOUTS[layout](v) for k, v in options.items()})
@@ -67,7 +67,7 @@ def test_a_broadcast_view_gives_a_c_ordered_result_as_a_ufunc_does(shape, axis):
 
 
 def test_overlapping_windows():
-    x = np.lib.stride_tricks.sliding_window_view(values(200), 90)
+    x = np.lib.stride_tricks.sliding_window_view(values(200), 170)
     calls.assert_elementwise(fastact.tanh(x), "tanh", x)
     for axis in (0, 1, None):
         calls.assert_rows(fastact.softmax(x, axis), "softmax", axis, {"x": x})
@@ -75,7 +75,7 @@ def test_overlapping_windows():
 
 @pytest.mark.parametrize("offset", [0, 1])
 def test_memory_mapped_files(tmp_path, offset):
-    x, path = values((20, 90)), tmp_path / "x.bin"
+    x, path = values((20, 170)), tmp_path / "x.bin"
     path.write_bytes(bytes(offset) + x.tobytes())
 
     def mapped(mode):

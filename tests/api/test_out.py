@@ -64,7 +64,7 @@ def test_elementwise_out_overlaps_each_input(name, overlap):
 @pytest.mark.parametrize("overlap", OVERLAPS)
 @pytest.mark.parametrize("name", PER_ENTRY)
 def test_row_out_overlaps_each_input(name, overlap):
-    for size, axis in [(7, 1), (90, 0), (90, 1)]:
+    for size, axis in [(7, 1), (170, 0), (170, 1)]:
         arguments = calls.row_arguments(name, values((size, size)), axis)
         if "x" in arguments:
             arguments["bias"] = values((size, size), seed=5)
@@ -82,7 +82,7 @@ def test_overlap_in_an_array_large_enough_for_threads(shift):
     assert_array_equal(fastact.leaky_relu(x, 3.0, out=out), wanted)
 
 
-@pytest.mark.parametrize("size", [7, 90])
+@pytest.mark.parametrize("size", [7, 170])
 def test_out_contains_a_broadcast_operand(size):
     x = values((size, size))
     out = x.copy()
