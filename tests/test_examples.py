@@ -1,6 +1,7 @@
 """The digits and Sinkhorn examples do what they say."""
 
 import ctypes
+import functools
 import re
 import runpy
 import sys
@@ -10,6 +11,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+
+import fastact
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -60,7 +63,7 @@ def test_sinkhorns_plan_has_even_margins(sinkhorn):
     assert_allclose(plan.sum(0), 1 / 100, rtol=1e-6)
 
 
-def test_a_sinkhorn_step_takes_under_a_megabyte_malloc_included(sinkhorn):
+def test_a_sinkhorn_step_takes_under_a_megabyte_malloc_included(sinkhorn, request):
     peak_extra_bytes, libc = sinkhorn["peak_extra_bytes"], ctypes.CDLL(None)
     libc.malloc.restype, libc.free.argtypes = ctypes.c_void_p, [ctypes.c_void_p]
 
@@ -72,5 +75,8 @@ def test_a_sinkhorn_step_takes_under_a_megabyte_malloc_included(sinkhorn):
     if (seen := peak_extra_bytes(hold_two_megabytes)) is None:
         pytest.skip("the measure needs glibc")
     assert seen > 1_500_000
+    # Each thread has scratch memory of its own.
+    request.addfinalizer(functools.partial(fastact.set_num_threads, fastact.get_num_threads()))
+    fastact.set_num_threads(2)
     gain = sinkhorn["gains"](600)
     assert peak_extra_bytes(lambda: sinkhorn["solve"](gain, sinkhorn["with_fastact"])) < 1_000_000
