@@ -1,7 +1,7 @@
 """distilgpt2 in NumPy, on SciPy and on fastact: the same perplexity and text, and the time of each.
 
-Run with `python examples/gpt2.py`. It needs scipy, huggingface_hub, safetensors and tokenizers,
-and downloads the model (about 350 MB) from the Hugging Face hub on its first run.
+Run with `python examples/gpt2.py`. It needs scipy, huggingface_hub, safetensors and
+tokenizers 1.0 or later, and downloads the model (about 350 MB) on its first run.
 """
 
 import json
@@ -56,7 +56,7 @@ ON_FASTACT = Functions(
 class Model:
     def __init__(self, name: str = "distilbert/distilgpt2") -> None:
         self.config = json.loads(Path(hf_hub_download(name, "config.json")).read_text())
-        self.tokenizer = Tokenizer.from_file(hf_hub_download(name, "tokenizer.json"))
+        self.tokenizer = Tokenizer.from_file(hf_hub_download(name, "tokenizer.json")).compile()
         weights = load_file(hf_hub_download(name, "model.safetensors"))
         self.weights = {key.removeprefix("transformer."): value for key, value in weights.items()}
 

@@ -1,4 +1,4 @@
-"""The row functions on rows that are split between chunks, in NumPy.
+"""The row functions on rows that are split between chunks.
 
 A piece of a row is summarised by its top entry and by sums over its other entries, so that the
 summaries merge, and a confident row keeps its small loss and gradient. Merging the pieces'
@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._dtypes import Array, DType, working_type
+from .._functions.exponential_units import elu_grad
 
 #: With z an entry, w its partner (a gradient or a weight) and t = e^((z - peak) / temperature):
 SUMMARY = np.dtype(
@@ -57,10 +58,10 @@ class Plan(NamedTuple):
     def _read(self, blocks: Mapping[str, Any]) -> tuple[Array, Any, Any]:
         """Return (z, w, kept). A dropped entry has z = -inf and w = 0."""
         working = working_type(self.dtype)
-        z = np.asarray(next(iter(blocks.values()))).astype(self.dtype, copy=False)
+        z = np.asarray(next(iter(blocks.values())), self.dtype).astype(working, copy=False)
         if "bias" in blocks:
-            z = z.astype(working, copy=False) + np.asarray(blocks["bias"], working)
-        z, kept = z.astype(np.float64, copy=False), blocks.get("where", True)
+            z = z + np.asarray(blocks["bias"], working)
+        kept = blocks.get("where", True)
         w: Any = None
         if "labels" in blocks:
             w = np.where(blocks["labels"], z, 0)
@@ -84,7 +85,7 @@ class Plan(NamedTuple):
             u = z - peak
         else:  # The difference may overflow where the quotient does not.
             half = 0.5 if self.temperature > 1 else 1
-            u = (z * half - peak * half) / (self.temperature * half)
+            u = (z * np.float64(half) - peak * half) / (self.temperature * half)
         if np.isinf(peak).any():
             u = np.where(z == np.inf, 0, np.where(z == -np.inf, z, u))
         return np.asarray(u)
@@ -93,7 +94,7 @@ class Plan(NamedTuple):
         """Return t times each factor. A large factor lifts a t that would underflow."""
         t, deep = self._shifted(z, peak), None
         if self.dtype != np.float64:
-            np.exp(t, out=t)
+            _exp_in_place(t)
         else:
             lost = _rounding_error(z, peak, t if self.temperature == 1 else z - peak)
             if self.temperature != 1:
@@ -104,7 +105,7 @@ class Plan(NamedTuple):
                 lost[~(np.abs(lost) < 1)] = 0
             elif not np.isfinite(lost.sum()):
                 lost[~np.isfinite(lost)] = 0
-            np.exp(t, out=t)
+            _exp_in_place(t)
             t += np.multiply(lost, t, out=lost)
         products = [*(t * factor for factor in factors[:-1]), np.multiply(t, factors[-1], out=t)]
         if deep is not None:
@@ -135,7 +136,7 @@ class Plan(NamedTuple):
         if not z.shape[-1]:
             return summary
         top = z.argmax(-1, keepdims=True)  # A NaN counts as the largest.
-        peak = summary["peak"] = np.take_along_axis(z, top, -1)
+        peak = summary["peak"] = np.take_along_axis(z, top, -1).astype(np.float64)
         own = {"terms": _ONE} if w is None else {"terms": _ONE, "products": w}
         if below is not None:
             own = {field: below[field] + value for field, value in own.items()}
@@ -207,6 +208,7 @@ class Plan(NamedTuple):
         if self.name == "softmax_backward_from_output":
             return z * ((w - top) - others)
         if self.name == "log_softmax_backward_from_output":
+            z = z.astype(np.float64)
             return _minus_share(w, np.exp(z), -np.expm1(z), top, others)
         rest = self._rest(total)
         if self.name == "log_softmax":
@@ -225,6 +227,11 @@ class Plan(NamedTuple):
         if self.name == "log_softmax_backward":
             return _minus_share(w, p, rest / (1 + rest), top, others)
         return p
+
+
+def _exp_in_place(u: Array) -> None:
+    """For u <= 0, where it is elu's derivative. np.exp is scalar on most CPUs."""
+    elu_grad(u, out=u)
 
 
 def _rounding_error(a: Array, b: Array, difference: Array) -> Array:

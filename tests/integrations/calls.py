@@ -1,5 +1,7 @@
 """A call of every public function, for each integration to repeat on its own arrays."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from reference import assert_same_bits
@@ -72,8 +74,6 @@ def repeat(function, arrays, options, wrap, unwrap=np.asarray, compare=assert_sa
 
 def extra_memory(function):
     """Return the most bytes that NumPy and Python held at once during a second call."""
-    import tracemalloc
-
     function()
     tracemalloc.start()
     try:
