@@ -189,7 +189,7 @@ def test_bad_values_raise_as_in_python():
         ("softmax(x, temperature=0)", ValueError, "temperature"),
         ("softmax(x, where=x[:2] > 0)", ValueError, "do not broadcast"),
         ("softmax_cross_entropy(x, labels + 4, 1)", ValueError, "labels must lie"),
-        ("softmax_cross_entropy(x, labels, 0)", ValueError, "labels has shape"),
+        ("softmax_cross_entropy(x, labels, 2)", ValueError, "labels has shape"),
     ]
     lines = [f"if k == {k}: {call}" for k, (call, _, _) in enumerate(cases)]
     f, x = numba.njit(function_of("k, x, labels", *lines)), X.copy()
