@@ -34,6 +34,9 @@ cross: $(VENV)/build.group ## The same bits from NEON, AVX-512, an old CPU and C
 sanitizers: $(VENV)/build.group ## The C core under ASan, UBSan and TSan
 	$(C_MAKE) -f tests/cross/checks.mk sanitizers
 
+bochs: $(VENV)/build.group ## The AVX-512 machine code on an emulated CPU; takes minutes
+	$(C_MAKE) -f tests/cross/checks.mk bochs
+
 test-install: $(VENV)/fastact.done $(VENV)/test.group ## Install from a wheel, an sdist and git
 	$(BIN)/pytest -m install
 
@@ -76,5 +79,5 @@ $(VENV)/pip.done:
 	touch $@
 
 .NOTPARALLEL:
-.PHONY: run test lint library cross sanitizers asv-quick help \
+.PHONY: run test lint library cross sanitizers bochs asv-quick help \
 	test-install test-huge test-versions test-oldest test-newest

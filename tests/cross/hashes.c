@@ -72,9 +72,12 @@ static Block allocate(size_t count, size_t size, int dtype) {
     return block;
 }
 
-/* All the CPUs that this is run on are little-endian. */
 static void put(const Block *block, size_t index, uint64_t bits) {
-    memcpy(block->memory + index * block->size, &bits, block->size);
+    void *memory = block->memory;
+    if (block->size == 1) ((uint8_t *)memory)[index] = (uint8_t)bits;
+    if (block->size == 2) ((uint16_t *)memory)[index] = (uint16_t)bits;
+    if (block->size == 4) ((uint32_t *)memory)[index] = (uint32_t)bits;
+    if (block->size == 8) ((uint64_t *)memory)[index] = bits;
 }
 
 static Block values(size_t count, Kind kind, int dtype) {
@@ -94,11 +97,15 @@ static Block integers(size_t count, size_t size, uint64_t limit) {
 
 static void absorb(const Block *block) {
     const uint64_t infinity = infinity_of(block->dtype), sign = 1ull << (8 * block->size - 1);
+    const void *memory = block->memory;
+    uint64_t total = hash;
     for (size_t i = 0; i < block->count; i++) {
-        uint64_t bits = 0;
-        memcpy(&bits, block->memory + i * block->size, block->size);
-        hash = mix(hash + ((bits & ~sign) > infinity ? infinity + 1 : bits) + 1);
+        const uint64_t bits = block->size == 2   ? ((const uint16_t *)memory)[i]
+                              : block->size == 4 ? ((const uint32_t *)memory)[i]
+                                                 : ((const uint64_t *)memory)[i];
+        total = mix(total + ((bits & ~sign) > infinity ? infinity + 1 : bits) + 1);
     }
+    hash = total;
 }
 
 /* ---- Elementwise kernels ---- */
@@ -247,7 +254,8 @@ static void run_layouts(const Form *form, int dtype) {
     static const Layout layouts[] = {
         {{1, 3, 0}, 4, 1},    {{1, 300, 2}, 4, 1},  {{1, 300, 3}, 4, 1}, {{1, 70, 10}, 4, 2},
         {{1, 2, 1024}, 4, 1}, {{1, 1, 4500}, 4, 1}, {{1, 3, 190}, 4, 3}, {{3, 21, 19}, 2, 1},
-        {{1, 170, 35}, 2, 1}, {{1, 190, 3}, 2, 1},  {{1, 170, 9}, 2, 2},  {{5, 4, 43}, 5, 1},
+        {{1, 170, 35}, 2, 1}, {{1, 190, 3}, 2, 1},  {{1, 170, 9}, 2, 2},
+        {{5, 4, 43}, 5, 1},
         {{5, 9, 17}, 3, 1},   {{3, 5, 7}, 7, 1},    {{2, 3, 5}, 0, 1},   {{1, 2100, 9}, 2, 1},
     };
     for (size_t k = 0; k < COUNT(layouts); k++) run_rows(form, dtype, layouts[k]);
@@ -264,8 +272,9 @@ static void run_layouts(const Form *form, int dtype) {
 static const fa_kernel *kernel_named(const char *name) { return (const void *)api->find(name); }
 
 static void run_large(int dtype) {
+    const size_t streamed = (25 << 20) / fa_itemsize(dtype) + 5; /* See STREAMING_BYTES. */
     if (dtype == fa_working(dtype))
-        run_kernel(kernel_named("relu"), dtype, (33 << 20) / fa_itemsize(dtype) + 5, 1, true, false);
+        run_kernel(kernel_named("relu"), dtype, streamed, 1, true, false);
     run_rows(&forms[1], dtype, (Layout){{1, 1, 270001}, 4, 1});
 }
 

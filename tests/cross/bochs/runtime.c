@@ -98,5 +98,5 @@ __attribute__((section(".entry"))) void _start(void) {
     memcpy(variables, thread_start, thread_data_end - thread_start);
     *(char **)THREAD_BLOCK = THREAD_BLOCK;
     __asm__ volatile("wrmsr" : : "c"(0xc0000100), "a"(THREAD_BLOCK), "d"(0) : "memory");
-    exit(main(2, (char *[]){"hashes", "best"}));
+    exit(main(2, (char *[]){"hashes", BACKEND}));
 }
