@@ -23,22 +23,24 @@ def _series(results: list[Result], name: str) -> list[tuple[int, Result, float]]
 def _dots(time: Axes, error: Axes, results: list[Result]) -> None:
     for name, colour in COLOURS.items():
         series = _series(results, name)
-        size, layer = (55, 3) if name == OURS else (22, 2)
+        size, layer = (70, 2) if name == OURS else (20, 3)  # So that a tie shows both.
         places, times = [s[0] for s in series], [s[2] for s in series]
         errors = [s[1].outcome.errors.get(name, float("nan")) for s in series]
         time.scatter(times, places, size, colour, label=name, zorder=layer)
         error.scatter(errors, places, size, colour, zorder=layer)
     time.set_yticks(range(len(results)), [r.case or r.function for r in results])
-    time.set(title=results[0].dtype, xlabel="ns per element", ylim=(len(results) - 0.5, -0.5))
-    error.set(title=results[0].dtype, xlabel="largest error in ULP")
+    time.set_ylim(len(results) - 0.5, -0.5)
+    time.set(title=results[0].dtype, xlabel="ns per element", xscale="log")
+    time.xaxis.set_major_formatter("{x:g}")
+    error.set(title=results[0].dtype, xlabel="largest error in ULP", xscale="log")
 
 
 def _lines(axes: Axes, results: list[Result]) -> None:
     for name, colour in {**COLOURS, "copy": "silver"}.items():
         series = _series(results, name)
         sizes, times = [s[1].outcome.size for s in series], [s[2] for s in series]
-        axes.plot(sizes, times, ".-", color=colour, label=name, lw=2.5 if name == OURS else 1.2)
-    axes.set(title=results[0].function, xlabel="elements", ylabel="ns per element", yscale="log")
+        axes.loglog(sizes, times, ".-", color=colour, label=name, lw=2.5 if name == OURS else 1.2)
+    axes.set(title=results[0].function, xlabel="elements", ylabel="ns per element")
 
 
 def draw(chart: Chart, path: Path) -> None:
@@ -53,8 +55,6 @@ def draw(chart: Chart, path: Path) -> None:
         for k, dtype in enumerate(dtypes):
             _dots(panels[2 * k], panels[2 * k + 1], of(chart.results, dtype=dtype))
     for axes in figure.axes:
-        axes.set_xscale("log")
-        axes.xaxis.set_major_formatter("{x:g}")
         axes.tick_params("x", which="minor", labelbottom=False)
         axes.grid(alpha=0.3)
     handles, labels = figure.axes[0].get_legend_handles_labels()
