@@ -4,6 +4,7 @@ from pathlib import Path
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from fastact._peers import COLOURS
 from fastact._peers.contest import OURS
@@ -31,8 +32,10 @@ def _dots(time: Axes, error: Axes, results: list[Result]) -> None:
     time.set_yticks(range(len(results)), [r.case or r.function for r in results])
     time.set_ylim(len(results) - 0.5, -0.5)
     time.set(title=results[0].dtype, xlabel="ns per element", xscale="log")
+    time.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
     time.xaxis.set_major_formatter("{x:g}")
     error.set(title=results[0].dtype, xlabel="largest error in ULP", xscale="log")
+    error.set_xlim(0.3, max(100, error.get_xlim()[1]))
 
 
 def _lines(axes: Axes, results: list[Result]) -> None:

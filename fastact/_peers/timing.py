@@ -11,6 +11,9 @@ from .._threads import get_num_threads
 from .problem import Call
 
 _TURNS = 12
+#: Seconds that a slow call may use beyond the budget. With an aligned allocator, as in PyTorch and
+#: JAX, the first several calls may each touch fresh pages.
+_PATIENCE = 0.12
 
 
 class Entry(NamedTuple):
@@ -45,15 +48,15 @@ def best_seconds(
 ) -> list[float]:
     """Return each call's mean time in its best turn, after about `budget` seconds on each.
 
-    `inspect` is shown each entry's first result. A call too slow for the budget still gets four
-    turns, or two if they take over a second.
+    `inspect` is shown each entry's first result. A call too slow for the budget still gets at least
+    four turns, or two if they take over a second.
     """
     best, spent = [math.inf] * len(entries), [0.0] * len(entries)
     # With threads every turn starts with a wait, so there are fewer and longer ones.
     threaded = get_num_threads() > 1
     turns = _TURNS // 3 if threaded else _TURNS
     for turn, (index, entry) in itertools.product(range(turns), enumerate(entries)):
-        if turn > 1 and spent[index] > (2 * budget if turn > 3 else 1.0):
+        if turn > 1 and spent[index] > (_PATIENCE if turn > 3 else 1.0) + 2 * budget:
             continue
         if threaded:
             wait_for_idle_pools()

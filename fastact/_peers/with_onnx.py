@@ -3,6 +3,7 @@
 import functools
 
 import numpy as np
+import onnx.numpy_helper
 import onnx.parser
 import onnxruntime
 from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKernel
@@ -11,16 +12,15 @@ from .._threads import get_num_threads
 from .problem import Call, Problem
 
 _TYPES = {"float16": "float16", "float32": "float", "float64": "double"}
+_CONSTANTS = {"zero": 0, "one": 1, "minus_one": -1, "six": 6}
 
 #: From the inputs x and w to y.
 _GRAPHS = {
     "relu": "y = Relu(x)",
     "leaky_relu": "y = LeakyRelu<alpha=0.01>(x)",
     "prelu": "y = PRelu(x, w)",
-    "relu6": "a = Constant<value={type} {{0}}>() b = Constant<value={type} {{6}}>()"
-    " y = Clip(x, a, b)",
-    "hard_tanh": "a = Constant<value={type} {{-1}}>() b = Constant<value={type} {{1}}>()"
-    " y = Clip(x, a, b)",
+    "relu6": "y = Clip(x, zero, six)",
+    "hard_tanh": "y = Clip(x, minus_one, one)",
     "hard_sigmoid": "y = HardSigmoid<alpha=0.16666667>(x)",
     "hard_swish": "y = HardSwish(x)",
     "softsign": "y = Softsign(x)",
@@ -31,7 +31,7 @@ _GRAPHS = {
     "selu": "y = Selu(x)",
     "softplus": "y = Softplus(x)",
     "log_sigmoid": "a = Sigmoid(x) y = Log(a)",
-    "logit": "a = Constant<value={type} {{1}}>() b = Sub(a, x) c = Div(x, b) y = Log(c)",
+    "logit": "a = Sub(one, x) b = Div(x, a) y = Log(b)",
     "silu": "a = Sigmoid(x) y = Mul(x, a)",
     "mish": "y = Mish(x)",
     "gelu": "y = Gelu(x)",
@@ -57,15 +57,16 @@ def forms(problem: Problem) -> list[Call]:
     if offsets and scale == 1:
         graph = "z = Add(x, w) " + graph
     elif offsets:
-        graph = "s = Constant<value={type} {{{scale}}}>() t = Mul(x, s) z = Add(t, w) " + graph
-    body = graph.format(
-        type=element, axis=problem.axis, scale=scale, logits="z" if offsets else "x"
-    )
+        graph = "t = Mul(x, scale) z = Add(t, w) " + graph
+    body = graph.format(axis=problem.axis, logits="z" if offsets else "x")
     feed = dict(zip("xw", map(np.ascontiguousarray, (*problem.operands, *offsets)), strict=False))
     inputs = ", ".join(f"{element}{list(array.shape)} {name}" for name, array in feed.items())
     model = onnx.parser.parse_model(
         f'<ir_version: 10, opset_import: ["": 20]> f ({inputs}) => ({element}[] y) {{ {body} }}'
     )
+    for name, value in {**_CONSTANTS, "scale": scale}.items():
+        constant = np.array(value, problem.x.dtype)
+        model.graph.initializer.append(onnx.numpy_helper.from_array(constant, name))
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = get_num_threads()
     options.log_severity_level = 4
