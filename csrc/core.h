@@ -170,6 +170,7 @@ typedef struct {
     fa_panel z, w, stored;
     fa_panel warm[2]; /* To prefetch meanwhile, by the same indices. */
     size_t count, rows, width, lanes;
+    bool opens, closes; /* Going across, a chunk may come in several pieces. */
     double dropped;
     const void *state;
     void *totals, *lane_totals;

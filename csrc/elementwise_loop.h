@@ -18,10 +18,10 @@ FA_INLINE void FA_PASTE(NAME, _run)(size_t count, char *const *operands, const p
 
     for (; count; count -= FA_UNROLL * W) {
         FA_UNROLLED for (int k = 0; k < loaded; k++)
-            load_as(k < DATA ? format : FA_DTYPE, in + k * FA_UNROLL, at[k], FA_UNROLL);
+            load_as(k < DATA ? format : FA_DTYPE, in + k * FA_UNROLL, at[k], FA_UNROLL, uniform);
         FA_PASTE(NAME, _formula)(in, out);
         FA_UNROLLED for (int k = 0; k < OUTPUTS; k++)
-            store_as(format, at[INPUTS + k], out + k * FA_UNROLL, FA_UNROLL);
+            store_as(format, at[INPUTS + k], out + k * FA_UNROLL, FA_UNROLL, uniform, PARAMETERS);
         FA_UNROLLED for (int k = 0; k < INPUTS + OUTPUTS; k++) at[k] += advance[k];
     }
     if (format == FA_STREAMING) v_stream_fence();

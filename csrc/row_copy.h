@@ -32,6 +32,14 @@ FA_FUNCTION bool all_zero(const void *values, size_t count) {
     return !((U)sum)[0];
 }
 
+/* Hardware prefetchers do not follow a jump from one short line to the next. */
+FA_INLINE void prefetch_ahead(const fa_panel *panel, size_t outer, size_t inner) {
+    const size_t bytes = inner * sizeof(T);
+    if (bytes > 1024 || panel->outer < 2048) return;
+    const uintptr_t ahead = (uintptr_t)line(panel, outer) + 4 * (uintptr_t)panel->outer;
+    for (size_t at = 0; at < bytes; at += FA_CACHE_LINE) __builtin_prefetch((const void *)(ahead + at));
+}
+
 /* ---- Between two panels of T ---- */
 
 FA_INLINE void transpose_quads(V v[QUAD]) {
@@ -87,6 +95,7 @@ FA_INLINE void move(fa_panel own, fa_panel other, size_t outer, size_t inner, bo
     if (other.inner == size && inner >= W) {
         for (size_t o = 0; o < outer; o++) {
             T *target = line(&to, o);
+            if (gather) prefetch_ahead(&from, o, inner);
             const T *source = line(&from, o);
             for (size_t i = 0; i + W < inner; i += W) v_store(target + i, v_load(source + i));
             v_store(target + inner - W, v_load(source + inner - W));
@@ -115,11 +124,11 @@ FA_INLINE void convert_line(T *own, char *other, ptrdiff_t stride, int dtype, si
     V v;
     for (; stride == 2 && i + W <= count; i += W) {
         if (gather) {
-            load_as(dtype, &v, other + 2 * i, 1);
+            load_as(dtype, &v, other + 2 * i, 1, false);
             v_store(own + i, v);
         } else {
             v = v_load(own + i);
-            store_as(dtype, other + 2 * i, &v, 1);
+            store_as(dtype, other + 2 * i, &v, 1, false, true);
         }
     }
     for (; i < count; i += W) {
@@ -131,11 +140,11 @@ FA_INLINE void convert_line(T *own, char *other, ptrdiff_t stride, int dtype, si
         if (gather) {
             for (size_t j = 0; j < part; j++)
                 buffer.halves[j] = *(uint16_t *)(other + (ptrdiff_t)(i + j) * stride);
-            load_as(dtype, &v, (char *)&buffer, 1);
+            load_as(dtype, &v, (char *)&buffer, 1, false);
             part == W ? v_store(own + i, v) : v_store_partial(own + i, part, v);
         } else {
             v = part == W ? v_load(own + i) : v_load_partial(own + i, part, v_splat(0));
-            store_as(dtype, (char *)&buffer, &v, 1);
+            store_as(dtype, (char *)&buffer, &v, 1, false, true);
             for (size_t j = 0; j < part; j++)
                 *(uint16_t *)(other + (ptrdiff_t)(i + j) * stride) = buffer.halves[j];
         }
@@ -208,6 +217,7 @@ FA_INLINE void combine_line(T *to, const T *x, const T *bias, int biased, const 
 FA_INLINE void combine_lines(fa_panel to, fa_panel x, fa_panel bias, int biased, fa_panel where,
                              size_t outer, size_t inner, V dropped) {
     for (size_t o = 0; o < outer; o++) {
+        prefetch_ahead(&x, o, inner);
         const T *added = biased ? line(&bias, o) : NULL;
         if (where.data) {
             const uint8_t *keep = (const uint8_t *)where.data + (ptrdiff_t)o * where.outer;

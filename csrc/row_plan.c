@@ -39,26 +39,31 @@ static bool collides(const fa_row_plan *plan, int k) {
     return plan->across && plan->length > 4 && plan->entries[0].strides[k] % 4096 == 0;
 }
 
-static bool only_reads(const fa_row_plan *plan) {
-    bool reads = plan->call->temperature == 1 && !plan->program->partner;
-    for (int index = 0; index < plan->program->stage_count; index++) {
-        const fa_stage *stage = &plan->program->stages[index];
-        reads &= stage->tempers || stage->stores == FA_STORES_NOTHING;
-    }
-    return reads;
+/* Whether fetching the entries again would mean computing their exponentials again. */
+static bool keeps_terms(const fa_program *program) {
+    bool keeps = false;
+    for (int index = 0; index < program->stage_count; index++)
+        keeps |= !program->stages[index].tempers && program->stages[index].stores == FA_STORES_ENTRIES;
+    return keeps && program->stages[program->stage_count - 1].stores == FA_STORES_OUTPUT;
+}
+
+static bool fits_scratch(const fa_row_plan *plan) {
+    if (!plan->across) return plan->length * plan->size <= RESIDENT_BYTES;
+    /* Long columns only fit in narrow strips, which memory delivers slowly. */
+    return keeps_terms(plan->program) ? plan->chunks == 1 : plan->length <= STRIP_BYTES / 512;
 }
 
 static void choose_access(fa_row_plan *plan) {
     fa_access *even = &plan->even;
-    *even = plan->ragged = (fa_access){.resident = plan->chunks == 1};
+    *even = plan->ragged = (fa_access){.resident = fits_scratch(plan)};
     even->direct[FA_OUT] = is_direct(plan, FA_OUT);
     /* The output may be the partner or the bias, which are read after scratch is written. */
     even->in_output = even->direct[FA_OUT] && plan->lanes > 1 && !plan->program->partner &&
                       plan->call->operands[FA_BIAS].data != plan->call->operands[FA_OUT].data;
-    even->scratchless = plan->across && plan->lanes > 1 && is_direct(plan, FA_X) && only_reads(plan);
+    const bool compacts = even->resident && !even->in_output;
     for (int k = FA_X; k <= FA_PARTNER; k++)
-        even->direct[k] = is_direct(plan, k) && (even->in_output || even->scratchless || !collides(plan, k));
-    even->resident |= even->in_output || (!plan->across && plan->length * plan->size <= RESIDENT_BYTES);
+        even->direct[k] = is_direct(plan, k) && !(compacts && collides(plan, k));
+    even->resident |= even->in_output;
     plan->even_rows = plan->beside.length;
     if (plan->across && (even->direct[FA_X] || even->direct[FA_PARTNER] || even->direct[FA_OUT]))
         plan->even_rows &= -plan->unit->vector;
@@ -66,21 +71,24 @@ static void choose_access(fa_row_plan *plan) {
 
 static void size_tiles(fa_row_plan *plan) {
     const size_t size = plan->size, vector = plan->unit->vector;
-    const size_t most_rows = FA_MIN(MOST_TILE_ROW_BYTES / size, plan->even_rows);
-    const bool in_output = plan->even.in_output, wide = in_output || plan->even.scratchless;
-    if (plan->across) {
-        const size_t held = FA_MAX(1, FA_MIN(plan->length, FA_CHUNK));
-        const size_t budget = plan->lanes == 1 ? TILE_BYTES : STRIP_BYTES;
-        size_t width = FA_MAX(budget / held & -(size_t)FA_CACHE_LINE, LEAST_STRIP_WIDTH_BYTES);
-        if (wide) width = MOST_TILE_ROW_BYTES; /* Long runs are what memory delivers fastest. */
-        plan->tile_rows = FA_MIN(width / size, most_rows);
-        plan->scratch_bytes = held * (wide ? vector : FA_ROUND_UP(plan->tile_rows, vector)) * size;
-    } else {
-        const size_t held = plan->even.resident ? plan->length : FA_CHUNK;
-        plan->pitch = FA_ROUND_UP(held * size, FA_CACHE_LINE) + FA_CACHE_LINE;
-        plan->tile_rows = FA_MIN(FA_MAX(1, TILE_BYTES / (plan->length * size)), most_rows);
+    const bool in_output = plan->even.in_output, fits = plan->ragged.resident;
+    plan->tile_rows = FA_MIN(MOST_TILE_ROW_BYTES / size, plan->even_rows);
+    if (!plan->across) {
+        plan->piece = FA_CHUNK;
+        plan->pitch = FA_ROUND_UP((fits ? plan->length : FA_CHUNK) * size, FA_CACHE_LINE) + FA_CACHE_LINE;
+        plan->tile_rows = FA_MIN(FA_MAX(1, TILE_BYTES / (plan->length * size)), plan->tile_rows);
         plan->scratch_bytes = in_output ? 0 : plan->tile_rows * plan->pitch;
+        return;
     }
+    if (fits && !in_output) {
+        const size_t budget = plan->lanes == 1 ? TILE_BYTES : STRIP_BYTES;
+        const size_t width = budget / FA_MAX(1, plan->length) & -(size_t)FA_CACHE_LINE;
+        plan->tile_rows = FA_MIN(FA_MAX(width, LEAST_STRIP_WIDTH_BYTES) / size, plan->tile_rows);
+    }
+    const size_t line = (in_output ? vector : FA_ROUND_UP(plan->tile_rows, vector)) * size;
+    plan->piece = FA_GROUP * plan->lanes;
+    while (2 * plan->piece * line <= TILE_BYTES && plan->piece < FA_CHUNK) plan->piece *= 2;
+    plan->scratch_bytes = (fits ? plan->length : plan->piece) * line;
 }
 
 void fa_plan_rows(fa_row_plan *plan, const fa_program *program, const fa_row_call *call) {

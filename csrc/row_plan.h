@@ -8,8 +8,7 @@
 typedef struct {
     bool direct[FA_ROW_GRAD]; /* They can use the operand where it lies. */
     bool in_output;           /* The output serves as scratch. */
-    bool scratchless;         /* None is needed, unless a row turns out to be unusual. */
-    /* Scratch holds whole rows. Otherwise it holds a chunk, which every sweep fetches afresh. */
+    /* Scratch holds whole rows. Otherwise it holds a piece, which every sweep fetches afresh. */
     bool resident;
 } fa_access;
 
@@ -31,6 +30,7 @@ typedef struct {
      * `even_rows` then make one ragged tile, which goes through scratch. */
     size_t even_rows;
     fa_access even, ragged;
+    size_t piece;         /* Entries of each row that a sweep takes at once, if not resident. */
     size_t pitch;         /* Going along: bytes from row to row in scratch. */
     size_t scratch_bytes; /* For a tile's entries, and again for their partners. */
     int threads;

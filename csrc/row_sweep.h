@@ -93,7 +93,7 @@ FA_FUNCTION void MY(_across)(const fa_sweep *sweep) {
     const size_t span = s.lanes * s.width;
     V *const lanes = s.lane_totals;
     const T *state[SLOT_COUNT + 1];
-    for (size_t v = 0; v < span / W; v++)
+    for (size_t v = 0; s.opens && v < span / W; v++)
         EACH(k, PARTS) lanes[v * PARTS + k] = v_splat(MY(_starts)[k]);
 
     size_t i = 0;
@@ -118,6 +118,7 @@ FA_FUNCTION void MY(_across)(const fa_sweep *sweep) {
         }
     }
 
+    if (!s.closes) return;
     for (size_t half = span / W / 2; half >= s.width / W; half /= 2)
         for (size_t v = 0; v < half; v++) MY(_fold)(lanes + v * PARTS, lanes + (v + half) * PARTS);
     for (size_t v = 0; v < s.width / W; v++)

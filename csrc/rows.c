@@ -76,7 +76,7 @@ static inline fa_panel operand_panel(const Tile *tile, int k, size_t first) {
 
 static inline fa_panel scratch_panel(const Tile *tile, char *base, size_t first) {
     const fa_row_plan *plan = tile->plan;
-    const size_t line = tile->width * plan->size, held = tile->access->resident ? first : first % FA_CHUNK;
+    const size_t line = tile->width * plan->size, held = tile->access->resident ? first : first & (plan->piece - 1);
     return (fa_panel){base + held * (plan->across ? line : plan->size),
                       (ptrdiff_t)(plan->across ? line : plan->pitch), (ptrdiff_t)plan->size,
                       fa_working(plan->call->operands[FA_X].dtype)};
@@ -181,7 +181,9 @@ static inline void aim_prefetch(fa_panel *aim, const Tile *tile, int k, size_t f
     if (!tile->at[k] || (k == FA_OUT && !tile->access->resident)) return;
     if (!dense && (plan->across ? row : entry) != size) return;
     ptrdiff_t ahead = k == FA_OUT ? 0 : (ptrdiff_t)tile->rows * row;
-    if (tile->rows * plan->length * plan->size > CACHED_TILE_BYTES)
+    if (!tile->access->resident && !tile->access->direct[k])
+        ahead = (ptrdiff_t)plan->piece * entry;
+    else if (tile->rows * plan->length * plan->size > CACHED_TILE_BYTES)
         ahead = plan->across ? FA_MAX(2, 1024 / (ptrdiff_t)tile->width / size) * entry : 2048;
     ahead += offset_of(plan->entries, plan->entry_axes, first, k);
     aim->data = (char *)((uintptr_t)tile->at[k] + (uintptr_t)ahead);
@@ -192,14 +194,16 @@ static bool is_skipped(const Tile *tile, const fa_stage *stage) {
     return stage->tempers && !tile->tempered;
 }
 
-/* Take one chunk through the tile's current stage, and leave its totals in `totals`. */
-static void sweep_chunk(const Tile *tile, const Scratch *scratch, size_t chunk, char *totals) {
+/* Take some entries of a chunk through the tile's current stage. */
+static void sweep_piece(const Tile *tile, const Scratch *scratch, size_t first, size_t count,
+                        char *totals) {
     const fa_row_plan *plan = tile->plan;
     const fa_program *program = plan->program;
-    const size_t first = chunk * FA_CHUNK, count = FA_MIN(FA_CHUNK, plan->length - first);
     const fa_panel own = entries_panel(tile, scratch, first);
     fa_sweep sweep;
     sweep.count = count;
+    sweep.opens = first % FA_CHUNK == 0;
+    sweep.closes = (first + count) % FA_CHUNK == 0 || first + count == plan->length;
     sweep.rows = tile->rows;
     sweep.width = tile->width;
     sweep.lanes = plan->lanes;
@@ -233,6 +237,15 @@ static void sweep_chunk(const Tile *tile, const Scratch *scratch, size_t chunk, 
         }
         sweep.z = own;
     }
+}
+
+/* The same for a whole chunk, whose totals are left in `totals`. */
+static void sweep_chunk(const Tile *tile, const Scratch *scratch, size_t chunk, char *totals) {
+    const size_t piece = tile->access->resident ? FA_CHUNK : tile->plan->piece;
+    const size_t end = FA_MIN((chunk + 1) * FA_CHUNK, tile->plan->length);
+    size_t first = chunk * FA_CHUNK;
+    do sweep_piece(tile, scratch, first, FA_MIN(piece, end - first), totals);
+    while ((first += piece) < end);
 }
 
 static void sweep_batch_chunk(void *context, size_t index, int worker) {
@@ -279,11 +292,6 @@ static void run_tile(const Job *job, const Scratch *scratch, const fa_access *ac
     for (; tile.stage < plan->program->stage_count; tile.stage++) {
         const fa_stage *stage = &plan->program->stages[tile.stage];
         if (stage->tempers) inspect_peaks(&tile);
-        if (tile.tempered && access->scratchless) { /* Start again, as narrowly as scratch needs. */
-            for (size_t row = 0; row < rows; row += vector)
-                run_tile(job, scratch, &plan->ragged, outer, first_row + row, vector);
-            return;
-        }
         /* Entries that are not resident get tempered each time they are fetched. */
         if (is_skipped(&tile, stage) || (stage->tempers && !access->resident)) continue;
         sweep_all_chunks(&tile, scratch, stage);

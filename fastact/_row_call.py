@@ -137,7 +137,7 @@ class RowCall:
                 raise ValueError(
                     f"{name} has shape {array.shape}, but there is a row for each of {shape}"
                 ) from None
-        return array if keepdims else np.expand_dims(array, self.axes)
+        return array if keepdims else array.reshape(self.row_shape())
 
     def new_per_row(self) -> Array:
         """Return room for one result per row, in x's memory order."""
@@ -154,12 +154,15 @@ class RowCall:
         array = np.asarray(_arguments.read(labels, "labels"))
         if array.dtype.kind not in "iu" and array.size:
             raise TypeError(f"labels must be integers, not {array.dtype}")
-        lengths = [self.x.shape[axis] for axis in self.axes]
-        if array.size and not 0 <= int(array.min()) <= int(array.max()) < math.prod(lengths):
-            bad = array.min() if array.min() < 0 else array.max()
-            raise ValueError(f"labels must lie in [0, {math.prod(lengths)}), and one is {bad}")
-        rest = self.per_row(array.astype(np.intp, copy=False), "labels")
-        index = list(np.indices(rest.shape, sparse=True))
+        length = math.prod([self.x.shape[axis] for axis in self.axes])
+        rest = array.astype(np.intp, copy=False)
+        if np.count_nonzero(outside := rest.view(np.uintp) >= length):  # Negative ones too.
+            raise ValueError(f"labels must lie in [0, {length}), and one is {array[outside][0]}")
+        rest = self.per_row(rest, "labels")
+        index = [
+            rest if axis in self.axes else np.arange(n).reshape((n,) + (1,) * (rest.ndim - axis - 1))
+            for axis, n in enumerate(rest.shape)
+        ]
         for axis in self.axes[:0:-1]:
             rest, index[axis] = np.divmod(rest, self.x.shape[axis])
         if self.axes:

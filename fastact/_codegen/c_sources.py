@@ -24,6 +24,8 @@ INSTRUCTION_SETS = ("avx512", "avx2", "neon", "portable")
 UNROLL = 4
 #: A sweep that costs more than this is bound by arithmetic, not by memory.
 _HEAVY = 12
+#: Up to this cost, a float32 formula gains more from spare registers than from close interleaving.
+_SHORT = 20
 
 _STAGES = list(dict.fromkeys(stage for p in PROGRAMS.values() for stage in p.stages))
 _SWEEPS = list(dict.fromkeys(stage.sweep for stage in _STAGES))
@@ -51,7 +53,8 @@ def _instantiate(template: str, **macros: object) -> str:
 def _unrolled(graph: Graph, count: int) -> Graph:
     """The graph on `count` vectors at once. The copies of an input or output are adjacent."""
     bindings = [{x: symbol(x.fmt) for x in graph.inputs} for _ in range(count)]
-    copies = interleave(graph.outputs, bindings)
+    short = graph.inputs[0].fmt.bits == 32 and cost(graph) <= _SHORT
+    copies = interleave(graph.outputs, bindings, thrifty=short)
     return Graph(
         [binding[x] for x in graph.inputs for binding in bindings],
         [output for outputs in zip(*copies, strict=True) for output in outputs],

@@ -6,7 +6,7 @@ Every primitive is exactly rounded and has one rule for NaN, so a graph fixes th
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -209,8 +209,30 @@ def without_repeats(outputs: Sequence[Expr]) -> list[Expr]:
     return [kept[output] for output in outputs]
 
 
+def _steps(outputs: Sequence[Expr], bound: Iterable[Expr], thrifty: bool) -> Iterator[list[Expr]]:
+    """Cut the nodes that depend on `bound` into steps: one node each, unless `thrifty`.
+
+    Then a step goes on until at most three values are still needed, so that four copies and their
+    constants fit in 16 registers. That only pays while the steps are short.
+    """
+    varying, nodes = set(bound), []
+    for node in schedule(outputs):
+        if varying.intersection(node.args):
+            varying.add(node)
+            nodes.append(node)
+    last_user = {arg: node for node in nodes for arg in node.args}
+    live: set[Expr] = set()
+    run = []
+    for node in nodes:
+        run.append(node)
+        live = {value for value in live if last_user.get(value) is not node} | {node}
+        if len(live) <= 3 or not thrifty or node is nodes[-1]:
+            yield run
+            run = []
+
+
 def interleave(
-    outputs: Sequence[Expr], bindings: Sequence[Mapping[Expr, Expr]]
+    outputs: Sequence[Expr], bindings: Sequence[Mapping[Expr, Expr]], thrifty: bool = False
 ) -> list[list[Expr]]:
     """Copy a graph once per binding of its inputs, step by step, and return each copy's outputs.
 
@@ -219,9 +241,9 @@ def interleave(
     """
     outputs = without_repeats(outputs)
     copies = [dict(binding) for binding in bindings]
-    for node in schedule(outputs):
+    for run in _steps(outputs, bindings[0], thrifty):
         for copy in copies:
-            if any(arg in copy for arg in node.args):
+            for node in run:
                 args = tuple(copy.get(arg, arg) for arg in node.args)
                 copy[node] = Expr(node.op, node.kind, node.fmt, args, node.value)
     return [[copy.get(output, output) for output in outputs] for copy in copies]
