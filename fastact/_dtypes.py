@@ -14,7 +14,6 @@ FLOAT64 = np.dtype(np.float64)
 
 _WAYS_OUT = {
     "c": "complex numbers; pass the real part if that is what you mean",
-    "f": "extended precision; convert with .astype(np.float64)",
     "O": "Python objects; convert with np.asarray(..., dtype=float)",
     **dict.fromkeys("SUT", "text; convert with .astype(float)"),
 }
@@ -28,12 +27,13 @@ def is_float(dtype: DType) -> bool:
 def check(dtype: DType, name: str) -> None:
     """Raise a TypeError unless an argument of this type holds real numbers that we can take."""
     if dtype.kind not in "biu" and not is_float(dtype):
-        cause = _WAYS_OUT.get(dtype.kind, "this type; convert with .astype(np.float64)")
+        other = "extended precision" if dtype.type is np.longdouble else "this type"
+        cause = _WAYS_OUT.get(dtype.kind, f"{other}; convert with .astype(np.float64)")
         raise TypeError(f"{name} has dtype {dtype}, and fastact does not take {cause}")
 
 
 def result_type(dtypes: Iterable[DType]) -> DType:
-    """NumPy's promotion of the data operands, and float64 for integers. Python numbers have no say."""
+    """NumPy's promotion of the data operands, and float64 for integers or for no operands."""
     distinct = {dtype.newbyteorder("=") for dtype in dtypes}
     if len(distinct) > 1:  # NumPy cannot promote bfloat16 with float16 or with wide integers.
         distinct = {FLOAT32 if d.type.__name__ == "bfloat16" else d for d in distinct}

@@ -79,8 +79,8 @@ class Operation:
         c.lib.fa_set_numba_loop(self.address, working, loop.address)
 
     def general(self, out: Any, *inputs: Any) -> Any:
-        if integration := _integrations.find(*inputs, out):
-            return integration.elementwise(self, inputs, out)
+        if route := _integrations.find(*inputs, out):
+            return route.elementwise(self, inputs, out)
         operands, dtype = self.prepare(inputs)
         outs = self.unpack(out)
         if out is not None or not c.lib or len(operands) > 1:

@@ -1,12 +1,13 @@
 """The public functions in which one input gates another."""
 
+from collections.abc import Hashable
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from .. import _arguments, _integrations
 from .._operation import CALLS
-from .shared import Approximate, gelu_form, operand_gradients
+from .shared import Approximate, check_glu_grad, gelu_form, halves, operand_gradients
 
 
 def swiglu(gate: ArrayLike, up: ArrayLike, *, out: Any = None) -> Any:
@@ -86,17 +87,7 @@ def geglu_backward(
     return operand_gradients(gelu_form("geglu_backward", approximate), out, grad, gate, up)
 
 
-def _halves(x: Any, axis: int) -> tuple[Any, Any]:
-    """Return (up, gate)."""
-    axis = _arguments.one_axis(axis, x.ndim)
-    half, odd = divmod(x.shape[axis], 2)
-    if odd:
-        raise ValueError(f"glu halves axis {axis} of x, but its length is {x.shape[axis]}")
-    before = (slice(None),) * axis
-    return x[(*before, slice(half))], x[(*before, slice(half, None))]
-
-
-def glu(x: ArrayLike, axis: int = -1, *, out: Any = None) -> Any:
+def glu(x: ArrayLike, axis: int = -1, *, out: Any = None, dim: Hashable = None) -> Any:
     """The gated linear unit ``a * sigmoid(b)``, for the halves a and b of an axis.
 
     Parameters
@@ -106,19 +97,23 @@ def glu(x: ArrayLike, axis: int = -1, *, out: Any = None) -> Any:
         The axis to halve. Its length must be even.
     out : ndarray, optional
         Where to put the result. It may be an input.
+    dim : hashable, optional
+        For xarray, the name of the dimension, in place of `axis`.
 
     Examples
     --------
     >>> fastact.glu([4.0, 6.0, 0.0, np.inf])
     array([2., 6.])
     """
-    if integration := _integrations.find(x, out):
-        return integration.rows(glu, {"x": x, "axis": axis, "out": out})
-    up, gate = _halves(_arguments.as_array(x, "x"), axis)
+    if route := _integrations.find(x, out, dim=dim):
+        return route.rows(glu, x, axis, out, dim)
+    up, gate = halves(_arguments.as_array(x, "x"), axis)
     return CALLS["_sigmoid_gate"](out, gate, up)
 
 
-def glu_backward(grad: ArrayLike, x: ArrayLike, axis: int = -1, *, out: Any = None) -> Any:
+def glu_backward(
+    grad: ArrayLike, x: ArrayLike, axis: int = -1, *, out: Any = None, dim: Hashable = None
+) -> Any:
     """The gradient of `glu`, whose halves are ``grad * sigmoid(b)``, ``grad * a * sigmoid'(b)``.
 
     Examples
@@ -126,16 +121,15 @@ def glu_backward(grad: ArrayLike, x: ArrayLike, axis: int = -1, *, out: Any = No
     >>> fastact.glu_backward([1.0, 1.0], [4.0, 6.0, 0.0, np.inf])
     array([0.5, 1. , 1. , 0. ])
     """
-    if integration := _integrations.find(grad, x, out):
-        return integration.rows(glu_backward, {"grad": grad, "x": x, "axis": axis, "out": out})
+    if route := _integrations.find(grad, x, out, dim=dim):
+        return route.rows(glu_backward, grad, x, axis, out, dim)
     (grad, x), dtype = _arguments.as_data({"grad": grad, "x": x})
-    up, gate = _halves(x, axis)
-    if _arguments.common_shape({"grad": grad, "glu(x)": up}) != up.shape:
-        raise ValueError(f"grad has shape {grad.shape}, but glu(x) has shape {up.shape}")
+    up, gate = halves(x, axis)
+    check_glu_grad(grad, up)
     if out is None:
         out = _arguments.empty_like(x, dtype)
     _arguments.check_out(out, x.shape, dtype)
     CALLS["_sigmoid_gate_backward"](
-        _halves(out, axis)[::-1], _arguments.clean(grad, dtype), gate, up
+        halves(out, axis)[::-1], _arguments.clean(grad, dtype), gate, up
     )
     return out

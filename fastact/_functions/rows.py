@@ -13,16 +13,6 @@ from .._row_call import PROGRAM_INDEX, Axis, RowCall, deliver, plain_rows
 _SOFTMAX, _LOG_SOFTMAX, _LOGSUMEXP = map(PROGRAM_INDEX.get, ("softmax", "log_softmax", "logsumexp"))
 
 
-def _foreign(function: Any, arguments: dict[str, Any], integration: Any) -> Any:
-    """Pass a call on to the integration for its arrays. `dim` is for those that have names."""
-    if not integration:
-        raise TypeError("dim needs an xarray argument; pass axis for other arrays")
-    return integration.rows(
-        function,
-        {k: v for k, v in arguments.items() if k not in ("integration", "simple", "result")},
-    )
-
-
 def softmax(
     x: ArrayLike,
     axis: Axis = -1,
@@ -66,8 +56,8 @@ def softmax(
     result = plain_rows(_SOFTMAX, x, axis, where, bias, temperature, out, simple)
     if result is not None:
         return result
-    if (integration := find(x, where, bias, temperature, out)) or dim is not None:
-        return _foreign(softmax, locals(), integration)
+    if route := find(x, where, bias, temperature, out, dim=dim):
+        return route.rows(softmax, x, axis, where, bias, temperature, return_logsumexp, out, dim)
     call = RowCall(x, axis, where, bias, temperature)
     if not return_logsumexp:
         return call.entries("softmax", out)
@@ -99,8 +89,9 @@ def log_softmax(
     result = plain_rows(_LOG_SOFTMAX, x, axis, where, bias, temperature, out, simple)
     if result is not None:
         return result
-    if (integration := find(x, where, bias, temperature, out)) or dim is not None:
-        return _foreign(log_softmax, locals(), integration)
+    if route := find(x, where, bias, temperature, out, dim=dim):
+        keywords = where, bias, temperature, return_logsumexp, out, dim
+        return route.rows(log_softmax, x, axis, *keywords)
     call = RowCall(x, axis, where, bias, temperature)
     if not return_logsumexp:
         return call.entries("log_softmax", out)
@@ -149,8 +140,9 @@ def logsumexp(
     result = plain_rows(_LOGSUMEXP, x, axis, where, bias, temperature, out, simple)
     if result is not None:
         return result
-    if (integration := find(x, b, where, bias, temperature, out)) or dim is not None:
-        return _foreign(logsumexp, locals(), integration)
+    if route := find(x, b, where, bias, temperature, out, dim=dim):
+        keywords = b, keepdims, return_sign, where, bias, temperature, out, dim
+        return route.rows(logsumexp, x, axis, *keywords)
     call = RowCall(x, axis, where, bias, temperature, b=b)
     if out is not None:
         _arguments.check_out(out, call.row_shape(keepdims), call.dtype)
@@ -185,8 +177,8 @@ def softmax_cross_entropy(
     >>> fastact.softmax_cross_entropy([[0.0, 0.0], [3.0, 0.0]], [1, 0])
     array([0.69314718, 0.04858735])
     """
-    if (integration := find(logits, labels)) or dim is not None:
-        return _foreign(softmax_cross_entropy, locals(), integration)
+    if route := find(logits, labels, dim=dim):
+        return route.rows(softmax_cross_entropy, logits, labels, axis, dim)
     call = RowCall(logits, axis, name="logits")
     picked, loss = np.asarray(call.x[call.locate_labels(labels)]), call.new_per_row()
     call.run("cross_entropy", None, None, picked, loss)
@@ -214,8 +206,8 @@ def softmax_backward(
     >>> fastact.softmax_backward([1.0, 0.0], [3.0, 3.0])
     array([ 0.25, -0.25])
     """
-    if (integration := find(grad, x, where, bias, temperature, out)) or dim is not None:
-        return _foreign(softmax_backward, locals(), integration)
+    if route := find(grad, x, where, bias, temperature, out, dim=dim):
+        return route.rows(softmax_backward, grad, x, axis, where, bias, temperature, out, dim)
     call = RowCall(x, axis, where, bias, temperature, grad=_required(grad))
     return call.entries("softmax_backward", out)
 
@@ -240,8 +232,8 @@ def log_softmax_backward(
     >>> fastact.log_softmax_backward([1.0, 0.0], [3.0, 3.0])
     array([ 0.5, -0.5])
     """
-    if (integration := find(grad, x, where, bias, temperature, out)) or dim is not None:
-        return _foreign(log_softmax_backward, locals(), integration)
+    if route := find(grad, x, where, bias, temperature, out, dim=dim):
+        return route.rows(log_softmax_backward, grad, x, axis, where, bias, temperature, out, dim)
     call = RowCall(x, axis, where, bias, temperature, grad=_required(grad))
     return call.entries("log_softmax_backward", out)
 
@@ -270,8 +262,9 @@ def logsumexp_backward(
     >>> fastact.logsumexp_backward(1.0, [3.0, 3.0], b=[1, 3])
     array([0.25, 0.75])
     """
-    if (integration := find(grad, x, b, where, bias, temperature, out)) or dim is not None:
-        return _foreign(logsumexp_backward, locals(), integration)
+    if route := find(grad, x, b, where, bias, temperature, out, dim=dim):
+        keywords = b, keepdims, return_sign, where, bias, temperature, out, dim
+        return route.rows(logsumexp_backward, grad, x, axis, *keywords)
     call = RowCall(x, axis, where, bias, temperature, b=b, row_grad=_required(grad))
     row_grad = call.per_row(call.parameter(grad, "grad"), "grad", keepdims)
     program = "logsumexp_backward" if b is None else "logsumexp_weighted_backward"
@@ -297,8 +290,8 @@ def softmax_cross_entropy_backward(
     array([[ 0.5       , -0.5       ],
            [-0.04742587,  0.04742587]])
     """
-    if (integration := find(grad, logits, labels, out)) or dim is not None:
-        return _foreign(softmax_cross_entropy_backward, locals(), integration)
+    if route := find(grad, logits, labels, out, dim=dim):
+        return route.rows(softmax_cross_entropy_backward, grad, logits, labels, axis, out, dim)
     call = RowCall(logits, axis, name="logits", row_grad=_required(grad))
     index, at_label = tuple(map(np.array, call.locate_labels(labels))), call.new_per_row()
     row_grad = call.per_row(call.parameter(grad, "grad"), "grad")
@@ -326,8 +319,8 @@ def softmax_backward_from_output(
     >>> fastact.softmax_backward_from_output([1.0, 0.0], [0.5, 0.5])
     array([ 0.25, -0.25])
     """
-    if (integration := find(grad, y, where, temperature, out)) or dim is not None:
-        return _foreign(softmax_backward_from_output, locals(), integration)
+    if route := find(grad, y, where, temperature, out, dim=dim):
+        return route.rows(softmax_backward_from_output, grad, y, axis, where, temperature, out, dim)
     call = RowCall(y, axis, where, None, temperature, name="y", grad=_required(grad))
     return call.entries("softmax_backward_from_output", out)
 
@@ -349,8 +342,9 @@ def log_softmax_backward_from_output(
     >>> fastact.log_softmax_backward_from_output([1.0, 0.0], np.log([0.5, 0.5]))
     array([ 0.5, -0.5])
     """
-    if (integration := find(grad, y, where, temperature, out)) or dim is not None:
-        return _foreign(log_softmax_backward_from_output, locals(), integration)
+    if route := find(grad, y, where, temperature, out, dim=dim):
+        keywords = where, temperature, out, dim
+        return route.rows(log_softmax_backward_from_output, grad, y, axis, *keywords)
     call = RowCall(y, axis, where, None, temperature, name="y", grad=_required(grad))
     return call.entries("log_softmax_backward_from_output", out)
 

@@ -36,6 +36,21 @@ def checked_weight(x: Any, weight: Any) -> Any:
     return weight
 
 
+def halves(x: Any, axis: int) -> tuple[Any, Any]:
+    """Return glu's (up, gate)."""
+    axis = _arguments.one_axis(axis, x.ndim)
+    half, odd = divmod(x.shape[axis], 2)
+    if odd:
+        raise ValueError(f"glu halves axis {axis} of x, but its length is {x.shape[axis]}")
+    before = (slice(None),) * axis
+    return x[(*before, slice(half))], x[(*before, slice(half, None))]
+
+
+def check_glu_grad(grad: Any, half: Any) -> None:
+    if _arguments.common_shape({"grad": grad, "glu(x)": half}) != half.shape:
+        raise ValueError(f"grad has shape {np.shape(grad)}, but glu(x) has shape {half.shape}")
+
+
 def sum_to_shape(gradient: Any, shape: tuple[int, ...], dtype: _dtypes.DType) -> Any:
     """Sum over the axes along which an operand of this shape was broadcast."""
     extra = gradient.ndim - len(shape)
@@ -45,6 +60,8 @@ def sum_to_shape(gradient: Any, shape: tuple[int, ...], dtype: _dtypes.DType) ->
     ]
     with np.errstate(all="ignore"):
         if axes:
+            if isinstance(gradient, np.matrix):  # It would keep two axes.
+                gradient = np.asarray(gradient)
             gradient = gradient.sum(tuple(axes), np.float64).reshape(shape)
         return gradient.astype(dtype, copy=False)[()]
 
@@ -52,8 +69,8 @@ def sum_to_shape(gradient: Any, shape: tuple[int, ...], dtype: _dtypes.DType) ->
 def operand_gradients(kernel: str, out: Any, *inputs: Any) -> Any:
     """Run a backward pass of (grad, a, b), and return the gradients in the shapes of a and b."""
     operation = OPERATIONS[kernel]
-    if integration := _integrations.find(*inputs, out):
-        return integration.operand_gradients(operation, inputs, out)
+    if route := _integrations.find(*inputs, out):
+        return route.operand_gradients(operation, inputs, out)
     grad_shape, *shapes = map(_arguments.shape_of, inputs, operation.names)
     alike = shapes[0] == shapes[1] == grad_shape
     if alike and out is None:

@@ -2,12 +2,13 @@
 
 import functools
 import importlib
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
 #: Types that need no look-up.
-PLAIN = frozenset({np.ndarray, float, int, bool, list, tuple, type(None)})
+_PLAIN = frozenset({np.ndarray, float, int, bool, list, tuple, type(None)})
 
 #: From the package that defines a type, or a base of it, to its integration. The first match wins.
 _MODULES = {
@@ -29,15 +30,18 @@ _MODULES = {
 _NESTED = ("xarray", "dask", "masked")
 
 
-def find(*values: Any) -> Any:
+def find(*values: Any, dim: Hashable = None) -> Any:
     """Return the route for a call with these arguments, or None if NumPy can read them all.
 
-    The last may be a tuple of outputs.
+    The last may be a tuple of outputs. A `dim` is refused unless the arrays name their axes.
     """
     kinds = tuple(map(type, values))
     if kinds[-1] is tuple and len(values[-1]) <= 2:
         kinds += tuple(map(type, values[-1]))
-    return None if PLAIN.issuperset(kinds) else _route(kinds)
+    route = None if _PLAIN.issuperset(kinds) else _route(kinds)
+    if dim is not None and "xarray" not in map(library_of, kinds):
+        raise TypeError("dim needs an xarray argument; pass axis for other arrays")
+    return route
 
 
 def library_of(kind: type) -> str | None:
@@ -62,5 +66,4 @@ def _route(kinds: tuple[type, ...]) -> Any:
         name = min(libraries, key=_NESTED.index)
     else:
         name = libraries.pop() if len(libraries) == 1 else "refused"
-    module = importlib.import_module(f"{__name__}.{name}")
-    return Route(module.handle, takes_dim=name in ("xarray", "refused"))
+    return Route(importlib.import_module(f"{__name__}.{name}").handle)

@@ -4,6 +4,8 @@ An integration is a module with `handle(call)`. It takes its own library's wrapp
 arrays, runs the call on what is inside, and returns the wrapped results in a sequence.
 """
 
+import functools
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -143,7 +145,6 @@ class Route:
     """What the public functions see of an integration."""
 
     handle: Callable[[Call], Sequence[Any]]
-    takes_dim: bool
 
     def _finish(self, call: Call) -> Any:
         results = self.handle(call)
@@ -158,17 +159,20 @@ class Route:
     def operand_gradients(self, operation: Operation, inputs: tuple[Any, ...], out: Any) -> Any:
         return self.elementwise(operation, inputs, out, summed=True)
 
-    def rows(self, function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
-        # These are the function's locals, to which torch.compile adds its own.
-        options = {name: value for name, value in arguments.items() if name[0] != "_"}
+    def rows(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Take a value for every parameter of the function, in the order of its signature."""
+        options = dict(zip(_parameters(function), arguments, strict=True))
         if find(temperature := options.get("temperature")):
             return function(**{**options, "temperature": _plain_temperature(temperature)})
-        if options.get("dim") is not None and not self.takes_dim:
-            raise TypeError("dim needs an xarray argument; pass axis for other arrays")
         arrays = {name: options.pop(name) for name in _REQUIRED if name in options}
         arrays |= {name: v for name in _OPTIONAL if (v := options.pop(name, None)) is not None}
         out = options.pop("out", None)
         return self._finish(Call(function, function.__name__, arrays, out, options))
+
+
+@functools.cache
+def _parameters(function: Callable[..., Any]) -> tuple[str, ...]:
+    return tuple(inspect.signature(function).parameters)
 
 
 def _plain_temperature(value: Any) -> _dtypes.Array:

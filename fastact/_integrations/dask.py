@@ -11,7 +11,7 @@ import dask.array as da
 import numpy as np
 
 from .. import _arguments
-from .._functions.gated import _halves
+from .._functions.shared import check_glu_grad, halves
 from .._operation import OPERATIONS
 from .._row_call import RowCall
 from . import masked, refused, split_rows
@@ -99,12 +99,11 @@ def _elementwise(call: Call) -> list[Any]:
 
 def _glu(call: Call) -> list[Any]:
     axis = call.options["axis"]
-    up, gate = _halves(_lazy(call.arrays["x"]), axis)
+    up, gate = halves(_lazy(call.arrays["x"]), axis)
     if call.name == "glu":
         return [OPERATIONS["_sigmoid_gate"].call(None, gate, up)]
     grad = call.arrays["grad"]
-    if _arguments.common_shape({"grad": grad, "glu(x)": up}) != up.shape:
-        raise ValueError(f"grad has shape {np.shape(grad)}, but glu(x) has shape {up.shape}")
+    check_glu_grad(grad, up)
     pair = OPERATIONS["_sigmoid_gate_backward"].call(None, grad, gate, up)
     return [da.concatenate(pair[::-1], axis)]
 
@@ -142,7 +141,7 @@ def _rows(call: Call) -> list[Any]:
 def _whole_rows(call: Call, axes: tuple[int, ...], blocks: dict[str, Any]) -> list[Any]:
     """Run the public function. In the graph, arrays of one value per row keep the row's axes."""
     if call.keepdims:
-        return [np.asarray(result) for result in call.run(blocks)]
+        return [np.asanyarray(result) for result in call.run(blocks)]
     for name, block in blocks.items():
         if call.takes_per_row(name) and np.ndim(block):
             blocks[name] = block.squeeze(axes)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import _arguments, _dtypes
-from .._functions.gated import _halves
+from .._functions.shared import halves
 from .call import Call, sample, summed_gradients
 
 
@@ -64,7 +64,7 @@ def _union(*masks: Any) -> Any:
 def _glu_mask(call: Call, arrays: dict[str, Any], masks: dict[str, Any]) -> Any:
     axis = call.options["axis"]
     whole = np.broadcast_to(masks.get("x", False), np.shape(arrays["x"]))
-    mask = _union(*_halves(whole, axis), masks.get("grad", False))
+    mask = _union(*halves(whole, axis), masks.get("grad", False))
     return mask if call.name == "glu" else np.concatenate([mask, mask], axis)
 
 

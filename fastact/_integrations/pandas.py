@@ -49,6 +49,8 @@ def _values(value: Any, name: str) -> Any:
         return value
     if isinstance(value, pd.DataFrame):
         return value.to_numpy()
+    if isinstance(value, pd.arrays.NumpyExtensionArray):  # Its NaN is a value, and not NA.
+        return np.asarray(value)
     if isinstance(value.dtype, np.dtype):
         return value.values
     array = getattr(value, "array", value)
@@ -162,4 +164,5 @@ def _wrap(result: Any, labels: list[Any], first: Any) -> Any:
         return pd.Series(_column(result), *axes, name=name, copy=False)
     if isinstance(first, pd.Index):
         return pd.Index(_column(result), name=first.name, copy=False)
-    return _column(result)
+    column = _column(result)
+    return pd.arrays.NumpyExtensionArray(column) if isinstance(column, np.ndarray) else column

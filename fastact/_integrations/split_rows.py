@@ -155,6 +155,12 @@ class Plan(NamedTuple):
 
     @np.errstate(all="ignore")
     def summarise(self, blocks: Mapping[str, Any]) -> Array:
+        for name, block in blocks.items():
+            if np.ma.isMaskedArray(block):  # Declared masks are taken off before the graph is made.
+                raise TypeError(
+                    f"{name} has masked chunks, but its meta is not a masked array; "
+                    f"pass dask.array.ma.masked_array({name})"
+                )
         shape = np.broadcast_shapes(*map(np.shape, blocks.values()))
         z, w, kept = self._read(blocks)
         if self.name == "softmax_backward_from_output":

@@ -135,5 +135,5 @@ def elementwise(operation: Operation, inputs: Sequence[Any], out: Any) -> Any:
 operand_gradients = elementwise  # Single numbers have no broadcast axes to sum over.
 
 
-def rows(function: Callable[..., Any], arguments: dict[str, Any]) -> NoReturn:
+def rows(function: Callable[..., Any], *arguments: Any) -> NoReturn:
     raise NeedsRowError(f"{function.__name__} needs a whole row, and {_ALLOWED}")

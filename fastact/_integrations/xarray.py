@@ -38,14 +38,15 @@ def handle(call: Call) -> Sequence[Any]:
     options: dict[str, Any] = {}
     if call.options:
         axes = tuple(map(dims.index, along))
-        options = {"axis": axes[0]} if call.halves else {"axis": axes, "dim": None}
+        options = {"axis": axes[0] if call.halves and len(axes) == 1 else axes, "dim": None}
 
     def wrap(position: int, result: Any) -> Any:
         if call.summed:
             return _like_operand(result, list(call.arrays.values())[1 + position], dims)
         per_row = call.returns_per_row(position)
+        own_dims = row_dims if per_row else dims
         if isinstance(first, xr.Variable) and coords is None:
-            return xr.Variable(row_dims if per_row else dims, result, first.attrs)
+            return xr.Variable(own_dims, result, first.attrs)
         if len(named) == 1 and not per_row and result.shape == first.shape:
             return _like(first, result)
         own = coords if coords is not None else first.coords.to_dataset()
@@ -53,8 +54,9 @@ def handle(call: Call) -> Sequence[Any]:
             own = own.drop_dims(along, errors="ignore")
         elif call.name == "glu":
             own = own.isel({along[0]: slice(result.shape[axes[0]])}, missing_dims="ignore")
-        name = getattr(first, "name", None)
-        return xr.DataArray(result, own.coords, row_dims if per_row else dims, name, first.attrs)
+        labelled = xr.DataArray(result, own.coords, own_dims, attrs=first.attrs)
+        labelled.name = getattr(first, "name", None)  # The constructor takes Dask's key for None.
+        return labelled
 
     return call.wrap(call.run(arrays, **options), wrap)
 

@@ -127,3 +127,9 @@ def test_labels_broadcast_and_count_several_axes_in_c_order():
     wanted = -scipy.special.log_softmax(x, (1, 2))[:, 1, 3]
     for labels in (7, [7], np.uint8([7, 7])):
         assert_allclose(fastact.softmax_cross_entropy(x, labels, (1, 2)), wanted, rtol=1e-14)
+
+
+def test_a_gradient_summed_from_a_matrix_has_its_operands_shape():
+    x = np.array([[-1.0, 2.0], [-3.0, -4.0]]).view(np.matrix)
+    assert fastact.prelu_backward(1.0, x, [0.1, 0.2])[1].tolist() == [-4, -4]
+    assert fastact.prelu_backward(1.0, x, 0.1)[1].tolist() == -8

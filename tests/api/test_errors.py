@@ -1,5 +1,6 @@
 """Bad arguments get an error that names them, before `out` is touched."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 import scipy.sparse
@@ -47,6 +48,7 @@ def test_what_is_not_a_real_number(name, key):
         "object.*convert": X.astype(object),
         "text.*convert": X.astype(str),
         "timedelta.*convert": np.ones(X.shape, "m8[s]"),
+        "this type.*convert": X.astype(ml_dtypes.float8_e5m2),
         "extended precision.*convert": X.astype(np.longdouble),
     }
     for cause, value in refused.items():

@@ -248,3 +248,14 @@ def test_a_row_larger_than_the_clusters_memory(tmp_path):
     expected = [np.log(total), 1, terms[-1, -3:] / total, 3 + (chunks - 1) / 64]
     for result, value in zip(results, expected, strict=True):
         assert_allclose(result, value, rtol=1e-12)
+
+
+def test_a_mask_that_dask_does_not_know_of_is_never_ignored():
+    chunk = np.ma.array([[0.0, 99, 0, 0], [99] * 4], mask=[[0, 1, 0, 0], [1] * 4])
+    x = da.from_delayed(dask.delayed(chunk), chunk.shape, chunk.dtype)
+    expected = [[pytest.approx(np.log(3))], [None]]
+    assert compute(fastact.logsumexp(x, 1, keepdims=True)).tolist() == expected
+    with pytest.raises(TypeError, match=r"x has masked chunks.*masked_array"):
+        compute(fastact.logsumexp(x.rechunk(2), 1))
+    declared = da.ma.masked_array(x.rechunk(2))
+    assert compute(fastact.logsumexp(declared, 1, keepdims=True)).tolist() == expected

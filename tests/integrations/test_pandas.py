@@ -107,3 +107,9 @@ def test_other_refusals():
 def test_no_copy(function, shape):
     x = (pd.Series if len(shape) == 1 else pd.DataFrame)(np.ones(shape))
     assert extra_memory(lambda: function(x)) < 1.2 * 800_000
+
+
+def test_the_array_of_a_plain_column_keeps_its_type_and_its_nan():
+    result = fastact.softmax(pd.Series([1.0, np.nan]).array)
+    assert isinstance(result, pd.arrays.NumpyExtensionArray)
+    assert np.isnan(np.asarray(result)).all()

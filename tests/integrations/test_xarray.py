@@ -95,3 +95,20 @@ def test_refusals():
 def test_no_copy(function):
     x = xr.DataArray(np.ones((100, 1000)))
     assert extra_memory(lambda: function(x)) < 1.2 * x.nbytes
+
+
+def test_glu_takes_one_dim():
+    up, gate = X[:2], X[2:]
+    y = fastact.glu(SCORES, dim="time")
+    assert_allclose(y.variable, named(up * scipy.special.expit(gate)).variable)
+    by_x = fastact.glu_backward(xr.ones_like(y), SCORES, dim="time")
+    assert_allclose(by_x[:2].variable, named(scipy.special.expit(gate)).variable)
+    for several in ({"axis": None}, {"axis": (0, 1)}, {"dim": ...}):
+        with pytest.raises(TypeError, match="axis must be an integer"):
+            fastact.glu(SCORES, **several)
+    with pytest.raises(TypeError, match="dim needs an xarray argument"):
+        fastact.glu(X, dim="time")
+
+
+def test_an_unnamed_lazy_array_stays_unnamed():
+    assert fastact.logsumexp(named(X).chunk(time=2), dim="kind").name is None
