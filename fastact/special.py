@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _arguments, _integrations
+from ._backends import c
 from ._functions import rows
 from ._operation import CALLS, OPERATIONS
 from ._row_call import Axis
@@ -16,12 +17,18 @@ from ._row_call import Axis
 __all__ = ["expit", "log_expit", "log_softmax", "logit", "logsumexp", "softmax", "softplus"]
 
 
-def _by_ufunc(kernel: str, out: Any, /, *inputs: Any, **options: Any) -> Any:
+def _by_ufunc(kernel: str, out: Any, x: Any, /, *parameters: float, **options: Any) -> Any:
     """Only for a ufunc's keywords: the bare ufunc bypasses the integrations."""
     if out is not None:  # An explicit None would silence NumPy's warning about `where`.
         options["out"] = out
     with np.errstate(all="ignore"):  # Casts may overflow.
-        return OPERATIONS[kernel].ufunc(*inputs, **options)
+        if c.lib:
+            return OPERATIONS[kernel].ufunc(x, *parameters, **options)
+        # Numba's ufuncs have other dtype rules and no `where`, so a copy takes the keywords.
+        if options.get("dtype") is not None:
+            casting = options.get("casting", "same_kind")
+            x = _arguments.as_array(x, "x").astype(options["dtype"], casting=casting)
+        return np.positive(CALLS[kernel](None, x, *parameters), **options)
 
 
 def expit(x: ArrayLike, /, out: Any = None, **kwargs: Any) -> Any:
@@ -72,9 +79,9 @@ def softplus(x: ArrayLike, *, out: Any = None, **kwargs: Any) -> Any:
     >>> fastact.special.softplus([-1.0, 0.0, 1.0])
     array([0.31326169, 0.69314718, 1.31326169])
     """
-    return (
-        _by_ufunc("softplus", out, x, 1.0, **kwargs) if kwargs else CALLS["softplus"](out, x, 1.0)
-    )
+    if kwargs:
+        return _by_ufunc("softplus", out, x, 1.0, **kwargs)
+    return CALLS["softplus"](out, x, 1.0)
 
 
 def softmax(x: ArrayLike, axis: Axis = None) -> Any:

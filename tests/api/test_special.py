@@ -1,6 +1,8 @@
 """fastact.special stands in for scipy.special."""
 
 import inspect
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -57,6 +59,22 @@ def test_the_keywords_of_a_ufunc(name):
     out = np.full_like(x, 7)
     assert getattr(special, name)(x, out=out, where=x > 0.5) is out
     assert_allclose(out, [[7, 7], getattr(scipy.special, name)(x[1])], rtol=1e-6)
+
+
+def test_the_keywords_of_a_ufunc_without_the_extension():
+    code = """
+import sys
+sys.modules["fastact._fastact_core"] = None
+import numpy as np
+from fastact.special import expit
+
+x, out = np.float32([0, 0]), np.float32([7, 7])
+assert expit(x, out, where=[True, False]) is out and out.tolist() == [0.5, 7]
+assert expit(np.float16([0]), order="C").dtype == np.float16
+for y in (expit(np.int8([1]), order="C"), expit(x + 1, dtype=float)):
+    assert abs(y.item(0) - np.e / (1 + np.e)) < 1e-15
+"""
+    subprocess.run([sys.executable, "-W", "error", "-c", code], check=True)
 
 
 @pytest.mark.parametrize("name", ["expit", "log_expit", "logit"])
