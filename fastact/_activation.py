@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _Argument = inspect.Parameter
 _POSITIONAL = _Argument.POSITIONAL_OR_KEYWORD
 _OUT = _Argument("out", _Argument.KEYWORD_ONLY, default=None)
-_ROW_FUNCTIONS = ("glu", "softmax", "log_softmax", "logsumexp", "softmax_cross_entropy")
+_WITH_AN_AXIS = ("glu", "softmax", "log_softmax", "logsumexp", "softmax_cross_entropy")
 
 
 class Jittable:
@@ -97,7 +97,6 @@ class Activation(Jittable):
 
     Examples
     --------
-    >>> import fastact
     >>> isinstance(fastact.get("relu"), fastact.Activation)
     True
     """
@@ -181,7 +180,6 @@ def activation(body: Callable[..., Any]) -> Activation:
 
     Examples
     --------
-    >>> import fastact
     >>> @fastact.activation
     ... def squared_relu(x, scale=1.0):
     ...     return scale * fastact.relu(x) ** 2
@@ -230,7 +228,6 @@ def get(name: str) -> Activation:
 
     Examples
     --------
-    >>> import fastact
     >>> relu = fastact.get("relu")
     >>> relu([-1.0, 2.0]), relu.grad([-1.0, 2.0])
     (array([0., 2.]), array([0., 1.]))
@@ -238,7 +235,7 @@ def get(name: str) -> Activation:
     if not isinstance(name, str):
         raise TypeError(f"name must be a string, not {type(name).__name__}")
     public = vars(sys.modules[__package__])
-    known = [key for key in (*FUNCTIONS, *ALIASES, *_ROW_FUNCTIONS) if key in public]
+    known = [key for key in (*FUNCTIONS, *ALIASES, *_WITH_AN_AXIS) if key in public]
     known.append("gelu_tanh")
     if name not in known:
         import difflib

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 MAX_OPERANDS = 11
 
 _by_address: dict[int, "Operation"] = {}
+_Kind = TypeVar("_Kind", bound="Operation")
 
 
 class Operation:
@@ -43,7 +44,7 @@ class Operation:
         return self.reduce
 
     @classmethod
-    def from_trace(cls, kernel: Kernel, trace: Callable[["Format"], "Graph"]) -> "Operation":
+    def from_trace(cls: type[_Kind], kernel: Kernel, trace: Callable[["Format"], "Graph"]) -> _Kind:
         """Return an operation that has no C loop, and so always runs on Numba."""
         from ._formulas.graph import F32
         from ._formulas.kernels import cost

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import math
-from typing import cast
 
 from ._catalogue import Function, Kernel, Parameter
 from ._formulas.graph import F32
@@ -29,8 +28,7 @@ def operation_of(recipe: Recipe) -> Operation:
         parameters,
         len(graph.outputs),
     )
-    made = RecipeOperation.from_trace(kernel, functools.partial(trace, recipe))
-    operation = cast(RecipeOperation, made)
+    operation = RecipeOperation.from_trace(kernel, functools.partial(trace, recipe))
     operation.recipe, operation.reduce = recipe, (operation_of, (recipe,))
     if any(parameter.positive for parameter in parameters):
         operation.call = operation.general  # The shortcut only checks the built-in kernels.

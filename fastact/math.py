@@ -25,7 +25,6 @@ def exp(x: ArrayLike, *, out: Any = None) -> Any:
 
     Examples
     --------
-    >>> import fastact
     >>> fastact.math.exp([0.0, 1.0])
     array([1.        , 2.71828183])
     """
@@ -37,7 +36,6 @@ def expm1(x: ArrayLike, *, out: Any = None) -> Any:
 
     Examples
     --------
-    >>> import fastact
     >>> fastact.math.expm1([1e-20])
     array([1.e-20])
     """
@@ -49,7 +47,6 @@ def log(x: ArrayLike, *, out: Any = None) -> Any:
 
     Examples
     --------
-    >>> import fastact
     >>> fastact.math.log([0.0, 1.0])
     array([-inf,   0.])
     """
@@ -61,7 +58,6 @@ def log1p(x: ArrayLike, *, out: Any = None) -> Any:
 
     Examples
     --------
-    >>> import fastact
     >>> fastact.math.log1p([1e-20])
     array([1.e-20])
     """
@@ -73,7 +69,6 @@ def sqrt(x: ArrayLike, *, out: Any = None) -> Any:
 
     Examples
     --------
-    >>> import fastact
     >>> fastact.math.sqrt([4.0, 9.0])
     array([2., 3.])
     """
@@ -85,7 +80,6 @@ def abs(x: ArrayLike, *, out: Any = None) -> Any:
 
     Examples
     --------
-    >>> import fastact
     >>> fastact.math.abs([-2.0, 3.0])
     array([2., 3.])
     """
@@ -97,7 +91,6 @@ def minimum(a: ArrayLike, b: ArrayLike, *, out: Any = None) -> Any:
 
     Examples
     --------
-    >>> import fastact
     >>> fastact.math.minimum([-1.0, 2.0], 0.0)
     array([-1.,  0.])
     """
@@ -109,7 +102,6 @@ def maximum(a: ArrayLike, b: ArrayLike, *, out: Any = None) -> Any:
 
     Examples
     --------
-    >>> import fastact
     >>> fastact.math.maximum([-1.0, 2.0], 0.0)
     array([0., 2.])
     """
@@ -121,7 +113,6 @@ def where(condition: ArrayLike, a: ArrayLike, b: ArrayLike, *, out: Any = None) 
 
     Examples
     --------
-    >>> import fastact
     >>> fastact.math.where([True, False], [1.0, 2.0], 0.0)
     array([1., 0.])
     """

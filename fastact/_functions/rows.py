@@ -59,10 +59,9 @@ def softmax(
     if route := find(x, where, bias, temperature, out, dim=dim):
         return route.rows(softmax, x, axis, where, bias, temperature, return_logsumexp, out, dim)
     call = RowCall(x, axis, where, bias, temperature)
-    if not return_logsumexp:
-        return call.entries("softmax", out)
-    total = call.new_per_row()
-    return call.entries("softmax_and_logsumexp", out, None, None, total), call.squeezed(total)
+    if return_logsumexp:
+        return _with_logsumexp(call, "softmax_and_logsumexp", out)
+    return call.entries("softmax", out)
 
 
 def log_softmax(
@@ -93,10 +92,9 @@ def log_softmax(
         keywords = where, bias, temperature, return_logsumexp, out, dim
         return route.rows(log_softmax, x, axis, *keywords)
     call = RowCall(x, axis, where, bias, temperature)
-    if not return_logsumexp:
-        return call.entries("log_softmax", out)
-    total = call.new_per_row()
-    return call.entries("log_softmax", out, None, None, total), call.squeezed(total)
+    if return_logsumexp:
+        return _with_logsumexp(call, "log_softmax", out)
+    return call.entries("log_softmax", out)
 
 
 def logsumexp(
@@ -347,6 +345,11 @@ def log_softmax_backward_from_output(
         return route.rows(log_softmax_backward_from_output, grad, y, axis, *keywords)
     call = RowCall(y, axis, where, None, temperature, name="y", grad=_required(grad))
     return call.entries("log_softmax_backward_from_output", out)
+
+
+def _with_logsumexp(call: RowCall, program: str, out: Any) -> tuple[Any, Any]:
+    total = call.new_per_row()
+    return call.entries(program, out, None, None, total), call.squeezed(total)
 
 
 def _required(grad: ArrayLike | None) -> ArrayLike:
