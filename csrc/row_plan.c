@@ -99,6 +99,7 @@ void fa_plan_rows(fa_row_plan *plan, const fa_program *program, const fa_row_cal
     plan->entry_axes = fa_collect_axes(plan->entries, call, true);
     plan->outer_axes = fa_collect_axes(plan->outer, call, false);
     plan->length = product(plan->entries, plan->entry_axes);
+    if (!plan->length) plan->entries[0] = (fa_axis){0}, plan->entry_axes = 1;
     const size_t rows = product(plan->outer, plan->outer_axes), elements = rows * plan->length;
     plan->tiles = 0;
     if (!rows) return;

@@ -42,6 +42,12 @@ def _temperature(value: Any, working: _dtypes.DType) -> float:
     return number
 
 
+def _is_ready(value: Any) -> bool:
+    """Whether the backends can take it as it is."""
+    plain = type(value) is np.ndarray and (value.dtype is FLOAT32 or value.dtype is FLOAT64)
+    return plain and bool(value.flags.aligned)
+
+
 def _coincide(a: Array, b: Array) -> bool:
     """Whether they are the same elements."""
     return a is b or (
@@ -70,18 +76,15 @@ class RowCall:
         self.where: Array | None = None
         self.bias: Array | None = None
         self.partner: Array | None = None
-        if (
-            type(x) is np.ndarray
-            and (x.dtype is FLOAT32 or x.dtype is FLOAT64)
-            and x.flags.aligned
-            and grad is None
-            and row_grad is None
-        ):
+        either = row_grad if grad is None else grad
+        if _is_ready(x) and (either is None or (_is_ready(either) and either.dtype is x.dtype)):
             self.x: Array = x
+            self.partner = grad
         else:
-            self._take_data(name, x, grad, row_grad)
+            self._take_data(name, x, either, is_partner=grad is not None)
         self.dtype = self.x.dtype
-        if not (where is None and bias is None and b is None and grad is None):
+        fits = self.partner is None or self.partner.shape == self.x.shape
+        if not (where is None and bias is None and b is None and fits):
             self._take_companions(name, where, bias, b)
         self.axes = normalise_axes(axis, self.x.ndim)
         plain = type(temperature) is float and temperature == 1
@@ -89,12 +92,11 @@ class RowCall:
             1.0 if plain else _temperature(temperature, _dtypes.working_type(self.dtype))
         )
 
-    def _take_data(self, name: str, x: Any, grad: Any, row_grad: Any) -> None:
-        either = row_grad if grad is None else grad
-        given = {name: x} if either is None else {name: x, "grad": either}
+    def _take_data(self, name: str, x: Any, grad: Any, is_partner: bool) -> None:
+        given = {name: x} if grad is None else {name: x, "grad": grad}
         arrays, dtype = _arguments.as_data(given)
         self.x = _arguments.clean(np.asarray(arrays[0]), dtype)
-        if grad is not None:
+        if is_partner:
             self.partner = _arguments.clean(np.asarray(arrays[1]), dtype)
 
     def _take_companions(self, name: str, where: Any, bias: Any, b: Any) -> None:
@@ -159,7 +161,7 @@ class RowCall:
         if np.count_nonzero(outside := rest.view(np.uintp) >= length):  # Negative ones too.
             raise ValueError(f"labels must lie in [0, {length}), and one is {array[outside][0]}")
         rest = self.per_row(rest, "labels")
-        index = [
+        index: list[Any] = [
             rest if axis in self.axes else np.arange(n).reshape((n,) + (1,) * (rest.ndim - axis - 1))
             for axis, n in enumerate(rest.shape)
         ]

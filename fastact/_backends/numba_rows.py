@@ -157,9 +157,8 @@ def run(name: str, axes: Sequence[int], temperature: float, *operands: Any) -> N
 
     with np.errstate(all="ignore"):
         for index in _blocks(tuple(x.shape[axis] for axis in others), length):
-            x, partner, bias, where, out, grad, picked, result, sign = (
-                None if view is None else view[index] for view in views
-            )
+            parts: list[Any] = [None if view is None else view[index] for view in views]
+            x, partner, bias, where, out, grad, picked, result, sign = parts
             rows = math.prod(x.shape[: x.ndim - len(axes)])
             state = np.zeros((rows, len(SLOTS)), fmt.dtype)
             z = np.array(x, fmt.dtype, order="C")

@@ -49,6 +49,11 @@ def clamp(x: Expr, low: Operand, high: Operand) -> Expr:
     return minimum(high, maximum(low, x))
 
 
+def tiny_product(a: Expr, b: Operand) -> Expr:
+    """a * b, where that may underflow: AMD's cores stall on it in a multiply, but not in an fma."""
+    return fma(a, b, -0.0)
+
+
 def copysign(magnitude: Expr, sign: Expr) -> Expr:
     """`magnitude`, which must not be negative, with the sign of `sign`."""
     return real(bits(magnitude) | (bits(sign) & 2 ** (sign.fmt.bits - 1)))
@@ -142,7 +147,7 @@ def decay(x: Expr, factor: float = 1.0) -> Expr:
     """factor * e^x for x <= 0 and a factor near 1."""
     room = headroom(x.fmt)
     reduced = reduce(maximum(-vanishing(x.fmt) - 1, x), room)
-    return (exp_reduced(reduced.r) * reduced.scale) * (factor * 2.0**-room)
+    return tiny_product(exp_reduced(reduced.r) * reduced.scale, factor * 2.0**-room)
 
 
 def reduce_deeply(x: Expr) -> tuple[Expr, Expr, Expr]:

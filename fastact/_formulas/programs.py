@@ -53,8 +53,9 @@ _LOCATE_WEIGHTED = (
 _TERMS = Sweep(rows.terms, (SUM,), "entries")
 _SPLIT = Sweep(rows.split_terms, (SUM, COUNT))
 _BOTH = Sweep(rows.terms_and_split, (SUM, SUM, COUNT), "entries")
+_KEPT_SPLIT = Sweep(rows.split_and_terms, (SUM, COUNT), "entries")
 _WEIGHTED = Sweep(rows.weighted_terms, (SUM, COUNT), "entries")
-_PRODUCTS = Sweep(rows.terms_and_products, (SUM, COUNT, SIGNED_SUM, SIGNED_SUM), "entries")
+_PRODUCTS = Sweep(rows.terms_and_products, (SUM, COUNT, SUM, SUM), "entries")
 _GRADIENTS = Sweep(rows.terms_and_gradients, (SUM, COUNT, SIGNED_SUM), "entries")
 
 
@@ -96,7 +97,11 @@ PROGRAMS = {
         )
     ),
     "cross_entropy_backward": Program(
-        (*_LOCATE, Stage(_BOTH, rows.cross_entropy_gradient), _write(rows.scaled_probabilities))
+        (
+            *_LOCATE,
+            Stage(_KEPT_SPLIT, rows.cross_entropy_gradient),
+            _write(rows.scaled_probabilities),
+        )
     ),
     "softmax_backward_from_output": Program(
         (

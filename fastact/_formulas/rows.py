@@ -62,6 +62,9 @@ class Row(NamedTuple):
     log_total: Expr
     mean_high: Expr
     mean_low: Expr
+    # The product of these is 1 / temperature.
+    cooling: Expr
+    cooling_scale: Expr
 
 
 def _one(fmt: Format) -> float:
@@ -253,24 +256,43 @@ def unsigned_log(row: Row, total: Total, count: Total) -> Update:
 # Backward passes
 
 
+def _cooling(row: Row) -> Update:
+    """Two multiplications cost less than a division. The second keeps the reciprocal normal."""
+    one = _one(row.temperature.fmt)
+    scale = select(row.temperature < 1 / one, one, select(row.temperature > one, 1 / one, 1))
+    return {"cooling": 1 / (row.temperature * scale), "cooling_scale": scale}
+
+
+def _per_temperature(row: Row, value: Expr) -> Terms:
+    return (value * row.cooling * row.cooling_scale,)
+
+
 def normalise_or_zero(row: Row, total: Total) -> Update:
     """Where logsumexp is -inf, its gradient is 0."""
-    return normalise(row._replace(kept=total.high), total)
+    return {**normalise(row._replace(kept=total.high), total), **_cooling(row)}
 
 
 def normalise_weighted(row: Row, total: Total, count: Total) -> Update:
     inverse = select(equal(row.peak, INF) & (count.high > 1), NAN, 1 / _weighted_total(total))
     zero = constant(0, inverse.fmt)
-    return {"inverse": select(equal(count.high, 0), 0, inverse), "inverse_low": zero}
+    return {
+        "inverse": select(equal(count.high, 0), 0, inverse),
+        "inverse_low": zero,
+        **_cooling(row),
+    }
 
 
 def scaled_probabilities(row: Row, term: Expr) -> Terms:
-    return (_share(row, term) * row.grad / row.temperature,)
+    return _per_temperature(row, _share(row, term) * row.grad)
 
 
-def cross_entropy_gradient(row: Row, total: Total, others: Total, tops: Total) -> Update:
+def split_and_terms(row: Row, z: Expr) -> Terms:
+    return terms_and_split(row, z)[1:]
+
+
+def cross_entropy_gradient(row: Row, others: Total, tops: Total) -> Update:
     """`result` is the gradient at the label, grad (p - 1), formed from the other terms."""
-    update = normalise(row, total)
+    update = {**normalise(row, _joined(row, others, tops)), **_cooling(row)}
     labelled = _term(row, *temper(row, row.picked))
     missing = _all_but_top(row, others, tops) + (_top(row) - labelled)
     return {**update, "result": -_share(row._replace(**update), missing) * row.grad}
@@ -291,11 +313,11 @@ def mean_gradient(row: Row, others: Total, tops: Total, of_others: Total, of_top
     high = fma(of_tops.high, _share(row._replace(**update), _top(row)), of_others.high * inverse)
     left = fma(-high, others.value * (1 / one), of_others.high) + of_others.low
     left = fma(fma(-high, tops.value, of_tops.high) + of_tops.low, top, left)
-    return {**update, "mean_high": high, "mean_low": left * inverse}
+    return {**update, "mean_high": high, "mean_low": left * inverse, **_cooling(row)}
 
 
 def softmax_gradients_from_output(row: Row, y: Expr, grad: Expr) -> Terms:
-    return (y * ((grad - row.mean_high) - row.mean_low) / row.temperature,)
+    return _per_temperature(row, y * ((grad - row.mean_high) - row.mean_low))
 
 
 def softmax_gradients(row: Row, term: Expr, grad: Expr) -> Terms:
@@ -308,7 +330,7 @@ def terms_and_gradients(row: Row, z: Expr, grad: Expr) -> Terms:
 
 
 def total_gradient(row: Row, total: Total) -> Update:
-    return {"mean_high": total.high, "mean_low": total.low}
+    return {"mean_high": total.high, "mean_low": total.low, **_cooling(row)}
 
 
 def normalise_with_gradient(row: Row, others: Total, tops: Total, total: Total) -> Update:
@@ -321,7 +343,7 @@ def _minus_share_of_total(row: Row, grad: Expr, p: Expr, complement: Expr) -> Te
     """grad - p * (sum of grad). `complement` is 1 - p, and need only be right where p > 1/2."""
     total = row.mean_high + row.mean_low
     confident = fma(complement, total, (grad - row.mean_high) - row.mean_low)
-    return (select(p > 0.5, confident, fma(-p, total, grad)) / row.temperature,)
+    return _per_temperature(row, select(p > 0.5, confident, fma(-p, total, grad)))
 
 
 def log_softmax_gradients(row: Row, term: Expr, grad: Expr) -> Terms:
@@ -334,7 +356,7 @@ def exact_products(row: Row, y: Expr, grad: Expr) -> Terms:
 
 
 def total_product(row: Row, total: Total, errors: Total) -> Update:
-    return {"mean_high": total.high, "mean_low": total.low + errors.high}
+    return total_gradient(row, Total(total.high, total.low + errors.high))
 
 
 def gradients(row: Row, y: Expr, grad: Expr) -> Terms:

@@ -17,6 +17,7 @@ from .elementary import (
     rounder,
     saturating,
     times_exp,
+    tiny_product,
     to_power,
     vanishing,
 )
@@ -33,12 +34,12 @@ def _over_one_plus_exp(x: Expr, reduced: Reduced) -> Expr:
     held = to_power(minimum(reduced.rounded, rounder(x.fmt, headroom(x.fmt))))
     above, below = exp_ratio(reduced.r)
     lowered = real(bits(x) - (bits(reduced.scale) - bits(held)))
-    return lowered * (below / fma(above, held, below))
+    return tiny_product(lowered, below / fma(above, held, below))
 
 
 def _mirrored(x: Expr, left: Expr) -> Expr:
     """f'(x), given f'(-|x|) * 2^headroom, for an f with f(x) - f(-x) = x."""
-    left = left * 2.0 ** -headroom(x.fmt)
+    left = tiny_product(left, 2.0 ** -headroom(x.fmt))
     return select(x < 0, left, 1 - left)
 
 
@@ -75,7 +76,7 @@ def _mish_parts(x: Expr) -> tuple[Expr, Expr, Expr]:
 def mish(x: Expr) -> Expr:
     x = maximum(-_reach(x.fmt), x)
     _, factor, lost = _mish_parts(minimum(saturating(x.fmt), x))
-    return real(bits(x) - lost) * factor
+    return tiny_product(real(bits(x) - lost), factor)
 
 
 def mish_grad(x: Expr) -> Expr:
@@ -86,7 +87,7 @@ def mish_grad(x: Expr) -> Expr:
     m, rest = fma(e, 4, 4), e * fma(e, e + 4, 2)
     left = x < 0
     bracket = fma(x, select(left, -rest, m) / (m + rest), select(left, x, 0) + 1)
-    return real(bits(bracket) - lost) * factor
+    return tiny_product(real(bits(bracket) - lost), factor)
 
 
 def _gaussian_tail(x: Expr) -> tuple[Expr, Reduced, Expr]:

@@ -3,6 +3,7 @@
 from . import coefficients
 from .elementary import (
     INF,
+    LN2,
     NAN,
     clamp,
     copysign,
@@ -16,6 +17,7 @@ from .elementary import (
     reduce_deeply,
     reduce_roughly,
     saturating,
+    tiny_product,
     twice_atanh,
     vanishing,
 )
@@ -25,8 +27,9 @@ from .piecewise import times
 
 def sigmoid(x: Expr) -> Expr:
     """1 / (1 + e^-x), with both sides of the fraction scaled down so that e^-x cannot overflow."""
-    fmt, room = x.fmt, headroom(x.fmt)
-    reduced = reduce(-clamp(x, -vanishing(fmt), saturating(fmt)), -room)
+    fmt, room = x.fmt, x.fmt.mantissa + 1
+    # At the lower end the scale is infinite, which gives 0 without a slow underflow.
+    reduced = reduce(-clamp(x, -vanishing(fmt) - LN2, saturating(fmt)), -room)
     above, below = exp_ratio(reduced.r)
     one = real(bits(below) - (room << fmt.mantissa))
     return one / fma(above, reduced.scale, one)
@@ -39,7 +42,7 @@ def _bell(a: Expr, height: float) -> Expr:
     above, below = exp_ratio(reduced.r)
     above = above * reduced.scale
     total = fma(above, 2.0**-room, below)
-    return (above * below) / (total * total) * (height * 2.0**-room)
+    return tiny_product((above * below) / (total * total), height * 2.0**-room)
 
 
 def sigmoid_grad(x: Expr) -> Expr:
@@ -84,7 +87,7 @@ def _plus_softplus_tail(base: Expr, u: Expr, beta: Expr | None = None) -> Expr:
     above, below = exp_ratio(r)
     above = above * head
     logarithm = twice_atanh(above / (above + (below + below)), coefficients.ATANH_THIRD)
-    return fma((logarithm if beta is None else logarithm / beta) * tail, tail, base)
+    return fma(tiny_product(logarithm if beta is None else logarithm / beta, tail), tail, base)
 
 
 def softplus(x: Expr, beta: Expr) -> Expr:
