@@ -14,6 +14,7 @@ typedef struct {
     size_t block;
     int dtype, data, inputs, total;
     bool widens;  /* The loop only takes the working type, and the data is narrower. */
+    bool apart;   /* No output overlaps an input, so elements may be computed twice. */
     bool streams;
     char *operands[FA_MAX_OPERANDS];
     ptrdiff_t sizes[FA_MAX_OPERANDS], strides[FA_MAX_OPERANDS], row_strides[FA_MAX_OPERANDS];
@@ -24,20 +25,35 @@ typedef struct {
     _Alignas(FA_CACHE_LINE) char bytes[PIECE * sizeof(double)];
 } Buffer;
 
-#define COPY(type)                                                                  \
-    _Pragma("GCC unroll 4") for (ptrdiff_t i = 0; i < (ptrdiff_t)count; i++)        \
-        memcpy(to + i * to_stride, from + i * from_stride, sizeof(type))
+/* Stores are scarcer than loads, so contiguous elements are put together before they are stored. */
+#define COPY(type)                                                               \
+    do {                                                                         \
+        ptrdiff_t i = 0;                                                         \
+        enum { PACKED = 16 / sizeof(type) };                                     \
+        for (; to_stride == size && i + PACKED <= count; i += PACKED) {          \
+            type __attribute__((vector_size(16))) packed = {0};                  \
+            _Pragma("GCC unroll 8") for (int j = 0; j < PACKED; j++)             \
+                packed[j] = *(const type *)(from + (i + j) * from_stride);       \
+            memcpy(to + i * sizeof(type), &packed, 16);                          \
+        }                                                                        \
+        _Pragma("GCC unroll 4") for (; i < count; i++)                           \
+            memcpy(to + i * to_stride, from + i * from_stride, sizeof(type));    \
+    } while (0)
+
+typedef uint16_t __attribute__((may_alias)) Bits16;
+typedef uint32_t __attribute__((may_alias)) Bits32;
+typedef uint64_t __attribute__((may_alias)) Bits64;
 
 static void copy(char *restrict to, ptrdiff_t to_stride, const char *restrict from,
-                 ptrdiff_t from_stride, ptrdiff_t size, size_t count) {
+                 ptrdiff_t from_stride, ptrdiff_t size, ptrdiff_t count) {
     if (to_stride == size && from_stride == size)
-        memcpy(to, from, count * (size_t)size);
+        memcpy(to, from, (size_t)(count * size));
     else if (size == 4)
-        COPY(uint32_t);
+        COPY(Bits32);
     else if (size == 8)
-        COPY(uint64_t);
+        COPY(Bits64);
     else
-        COPY(uint16_t);
+        COPY(Bits16);
 }
 
 /* Fill a buffer, to a multiple of 32 bytes, with one value. */
@@ -99,17 +115,22 @@ static void run(const Job *job, size_t row, size_t first, size_t count) {
         else
             direct &= job->strides[k] == job->sizes[k];
     }
+    const bool repeatable = direct && job->apart && count >= job->block;
     while (count) {
-        size_t done = FA_MIN(count, (size_t)PIECE);
+        size_t done = FA_MIN(count, (size_t)PIECE), whole = 0, back = 0;
         /* Stores that straddle cache lines are slow, and cannot stream. */
         const size_t skew = -(uintptr_t)start[job->inputs] % FA_CACHE_LINE;
-        if (direct && skew && count >= 8 * PIECE) {
+        if (direct && skew && count >= 8 * PIECE)
             done = skew / (size_t)job->sizes[job->inputs];
-            run_piece(job, start, done, buffers);
-        } else if (direct && count >= job->block) {
-            done = count & -job->block;
-            for (int k = 0; k < job->total; k++) at[k] = job->strides[k] ? start[k] : buffers[k].bytes;
-            job->loop(done, at, job->strides, job->streams && !skew ? FA_STREAMING : job->dtype);
+        else if (direct && count >= job->block)
+            done = whole = count & -job->block;
+        else if (repeatable) /* The last block overlaps the one before. */
+            whole = job->block, back = whole - count;
+
+        if (whole) {
+            for (int k = 0; k < job->total; k++)
+                at[k] = job->strides[k] ? start[k] - (ptrdiff_t)back * job->strides[k] : buffers[k].bytes;
+            job->loop(whole, at, job->strides, job->streams && !skew && !back ? FA_STREAMING : job->dtype);
         } else {
             run_piece(job, start, done, buffers);
         }
@@ -192,7 +213,8 @@ void fa_apply(const fa_kernel *kernel, int backend, int dtype, char *const *oper
             const Overlap found = overlap(&job, input, output);
             worst = FA_MAX(worst, found);
         }
-    job.streams = worst == APART && kernel->outputs == 1 && dtype == working &&
+    job.apart = worst == APART;
+    job.streams = job.apart && kernel->outputs == 1 && dtype == working &&
                   elements * size >= STREAMING_BYTES;
 
     const fa_float_mode mode = fa_enter_float_mode();

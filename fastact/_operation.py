@@ -38,6 +38,7 @@ class Operation:
         self._loops: dict[int, Any] = {}
         if c.lib:
             self.call = c.exports["make_shortcut"](address, self.general)
+            self._attempt = c.exports["make_shortcut"](address, lambda *arguments: None)
             _by_address[address] = self
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -83,6 +84,8 @@ class Operation:
         if route := _integrations.find(*inputs, out):
             return route.elementwise(self, inputs, out)
         operands, dtype = self.prepare(inputs)
+        if c.lib and (result := self._attempt(out, *operands)) is not None:
+            return result  # Only a parameter needed converting.
         outs = self.unpack(out)
         if out is not None or not c.lib or len(operands) > 1:
             shape = _arguments.common_shape(dict(zip(self.names, operands, strict=True)))

@@ -77,11 +77,11 @@ def power_of_two(n: Expr) -> Expr:
     return to_power(n + rounder(n.fmt))
 
 
-def exponent_field(x: Expr) -> Expr:
-    """All that lies above the mantissa in these bits, less the bias, as a real."""
+def exponent_field(x: Expr, offset: int = 0) -> Expr:
+    """All that lies above the mantissa in these bits, less the bias, plus `offset`, as a real."""
     fmt = x.fmt
     carrier = bits(constant(2.0**fmt.mantissa, fmt))
-    return real((x >> fmt.mantissa) | carrier) - (2.0**fmt.mantissa + fmt.bias)
+    return real((x >> fmt.mantissa) | carrier) - (2.0**fmt.mantissa + fmt.bias - offset)
 
 
 class Reduced(NamedTuple):

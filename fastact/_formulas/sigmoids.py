@@ -11,7 +11,6 @@ from .elementary import (
     exponent_field,
     headroom,
     plus_ln2_times,
-    power_of_two,
     r_coth_half,
     reduce,
     reduce_deeply,
@@ -115,10 +114,8 @@ def logit(x: Expr) -> Expr:
     fmt, room = x.fmt, headroom(x.fmt)
     a = minimum(1 - x, x)
     lifted = a * 2.0**room  # Normal, even if a is not.
-    k = exponent_field(
-        (bits(1 - a) - bits(lifted)) + ((2 * (fmt.bias + room) + 1) << fmt.mantissa - 1)
-    )
-    scale = power_of_two(k - room)
+    quotient = (bits(1 - a) - bits(lifted)) + ((2 * fmt.bias + 1) << (fmt.mantissa - 1))
+    k, scale = exponent_field(quotient, room), real(quotient & (-1 << fmt.mantissa))
     s = fma(-lifted, scale + 2.0**-room, 1) / fma(lifted, scale - 2.0**-room, 1)
     size = plus_ln2_times(k, twice_atanh(s, coefficients.ATANH_FIFTH))
     return copysign(select(a > 0, size, select(equal(a, 0), INF, NAN)), x - 0.5)

@@ -10,18 +10,22 @@ from .._row_call import deliver
 
 Approximate: TypeAlias = Literal["none", "tanh"]
 
+_TANH_FORMS = {name.replace("_tanh", ""): name for name in OPERATIONS if "lu_tanh" in name}
+
 
 def gelu_form(kernel: str, approximate: Approximate) -> str:
     """Return the name of a gelu or geglu kernel, in the form asked for."""
     if approximate == "none":
         return kernel
     if approximate == "tanh":
-        return kernel.replace("lu", "lu_tanh", 1)
+        return _TANH_FORMS[kernel]
     raise ValueError(f"approximate must be 'none' or 'tanh', not {approximate!r}")
 
 
 def checked_weight(x: Any, weight: Any) -> Any:
     """Refuse a 1-D weight that fits axis 1, where PyTorch puts it, unless that is the last axis."""
+    if type(x) is np.ndarray and x.ndim < 3:
+        return weight
     if hasattr(weight, "dims") or type(x).__name__ == "Dataset":  # xarray's axes have names.
         return weight
     shape = _arguments.shape_of(x, "x")
