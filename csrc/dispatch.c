@@ -81,6 +81,7 @@ int fa_choose(const fa_kernel *kernel, int dtype, size_t count) {
 
 int fa_choose_for_rows(const fa_program *program, int dtype, size_t elements) {
     int backend = fa_pinned_backend();
-    if (backend == FA_AUTO) backend = program->choices[fa_working(dtype)][fa_size_class(elements)] - 1;
+    if (backend == FA_AUTO)
+        backend = program->choices[fa_working(dtype)][fa_size_class(elements)] - 1;
     return backend == FA_AUTO || backend == FA_NUMBA ? fa_best_c_backend() : backend;
 }

@@ -59,7 +59,8 @@ static void copy(char *restrict to, ptrdiff_t to_stride, const char *restrict fr
 /* Fill a buffer, to a multiple of 32 bytes, with one value. */
 static void repeat(char *to, const char *value, ptrdiff_t size, size_t count) {
     uint64_t word;
-    for (ptrdiff_t at = 0; at < 8; at += 2) memcpy((char *)&word + at, value + (at & (size - 1)), 2);
+    for (ptrdiff_t at = 0; at < 8; at += 2)
+        memcpy((char *)&word + at, value + (at & (size - 1)), 2);
     const uint64_t __attribute__((vector_size(16))) pair = {word, word};
     for (size_t at = 0; at < count * (size_t)size; at += 16) memcpy(to + at, &pair, 16);
 }
@@ -87,7 +88,8 @@ static void run_piece(const Job *job, char *const *start, size_t count, Buffer *
         at[k] = direct ? start[k] : buffers[k].bytes;
         steps[k] = widened ? 4 : input && !job->strides[k] ? 0 : job->sizes[k];
         if (direct || !input || !steps[k]) continue;
-        if (padded > count) memset(at[k] + (padded - job->block) * steps[k], 0, job->block * steps[k]);
+        if (padded > count)
+            memset(at[k] + (padded - job->block) * steps[k], 0, job->block * steps[k]);
         if (widened)
             convert(job, start[k], job->strides[k], at[k], count, true);
         else
@@ -129,8 +131,10 @@ static void run(const Job *job, size_t row, size_t first, size_t count) {
 
         if (whole) {
             for (int k = 0; k < job->total; k++)
-                at[k] = job->strides[k] ? start[k] - (ptrdiff_t)back * job->strides[k] : buffers[k].bytes;
-            job->loop(whole, at, job->strides, job->streams && !skew && !back ? FA_STREAMING : job->dtype);
+                at[k] = job->strides[k] ? start[k] - (ptrdiff_t)back * job->strides[k]
+                                        : buffers[k].bytes;
+            job->loop(whole, at, job->strides,
+                      job->streams && !skew && !back ? FA_STREAMING : job->dtype);
         } else {
             run_piece(job, start, done, buffers);
         }

@@ -31,7 +31,8 @@ FA_INLINE void store_bf16_pairs(char *to, const V *from, int count, bool spare_n
 
 /* `count` consecutive vectors. `unordered` allows any order that store_as() undoes. */
 FA_INLINE void load_as(int format, V *to, const char *from, int count, bool unordered) {
-    if (FA_BITS == 64 || __builtin_expect(format != FASTACT_FLOAT16 && format != FASTACT_BFLOAT16, 1)) {
+    if (FA_BITS == 64 ||
+        __builtin_expect(format != FASTACT_FLOAT16 && format != FASTACT_BFLOAT16, 1)) {
         FA_UNROLLED for (int i = 0; i < count; i++) to[i] = v_load(from + i * sizeof(V));
 #if FA_BITS == 32
     } else if (format == FASTACT_FLOAT16) {
@@ -45,7 +46,8 @@ FA_INLINE void load_as(int format, V *to, const char *from, int count, bool unor
 }
 
 /* `mixed` says that a NaN may have come from a wider operand. */
-FA_INLINE void store_as(int format, char *to, const V *from, int count, bool unordered, bool mixed) {
+FA_INLINE void store_as(int format, char *to, const V *from, int count, bool unordered,
+                        bool mixed) {
     if (__builtin_expect(format == FA_DTYPE, 1)) {
         FA_UNROLLED for (int i = 0; i < count; i++) v_store(to + i * sizeof(V), from[i]);
 #if FA_BITS == 32

@@ -37,7 +37,8 @@ FA_INLINE void prefetch_ahead(const fa_panel *panel, size_t outer, size_t inner)
     const size_t bytes = inner * sizeof(T);
     if (bytes > 1024 || panel->outer < 2048) return;
     const uintptr_t ahead = (uintptr_t)line(panel, outer) + 4 * (uintptr_t)panel->outer;
-    for (size_t at = 0; at < bytes; at += FA_CACHE_LINE) __builtin_prefetch((const void *)(ahead + at));
+    for (size_t at = 0; at < bytes; at += FA_CACHE_LINE)
+        __builtin_prefetch((const void *)(ahead + at));
 }
 
 /* ---- Between two panels of T ---- */
@@ -55,7 +56,8 @@ FA_INLINE void transpose_quads(V v[QUAD]) {
 
 /* Copy between `lines`, contiguous along inner, and `columns`, contiguous along outer, for
  * outer >= QUAD and inner >= W. The last step in each direction overlaps the one before. */
-FA_INLINE void transpose(fa_panel lines, fa_panel columns, size_t outer, size_t inner, bool gather) {
+FA_INLINE void transpose(fa_panel lines, fa_panel columns, size_t outer, size_t inner,
+                         bool gather) {
     for (size_t next_i = 0; next_i < inner; next_i += W) {
         const size_t i = FA_MIN(next_i, inner - W);
         for (size_t next_o = 0; next_o < outer; next_o += QUAD) {
@@ -200,7 +202,8 @@ FA_INLINE void combine_line(T *to, const T *x, const T *bias, int biased, const 
     /* The last vector may overlap the one before, so it is made first: `to` may be `x`. */
     const size_t last = count < W ? 0 : count - W;
     V z = count < W ? v_load_partial(x, count, zero) : v_load(x + last);
-    if (biased == EACH_BIAS) z += count < W ? v_load_partial(bias, count, zero) : v_load(bias + last);
+    if (biased == EACH_BIAS)
+        z += count < W ? v_load_partial(bias, count, zero) : v_load(bias + last);
     if (biased == ONE_BIAS) z += one_bias;
     uint8_t few[W] = {0};
     for (size_t j = 0; keep && count < W && j < count; j++) few[j] = keep[j];
@@ -271,8 +274,8 @@ FA_INLINE bool is_dense(const fa_panel *panel, size_t outer) {
 }
 
 /* For short rows with their own bias or mask: combine along the rows, and transpose just once. */
-FA_FUNCTION void combine_turned(fa_panel to, fa_panel x, fa_panel bias, fa_panel where, size_t outer,
-                                size_t inner, bool dense, V dropped) {
+FA_FUNCTION void combine_turned(fa_panel to, fa_panel x, fa_panel bias, fa_panel where,
+                                size_t outer, size_t inner, bool dense, V dropped) {
     T combined[BLOCK];
     const fa_panel lines = scratch_panel(combined, outer), rows = transposed(&lines);
     for (size_t i = 0, step = BLOCK / outer / W * W; i < inner; i += step) {

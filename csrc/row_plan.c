@@ -31,10 +31,12 @@ static bool is_direct(const fa_row_plan *plan, int k) {
     if (!plan->across) return plan->entries[0].strides[k] == (ptrdiff_t)plan->size;
     /* A ragged tile walks the same memory again, which only many even rows make up for. */
     const size_t rows = plan->beside.length, vector = plan->unit->vector;
-    return plan->beside.strides[k] == (ptrdiff_t)plan->size && (rows % vector == 0 || rows > 4 * vector);
+    return plan->beside.strides[k] == (ptrdiff_t)plan->size &&
+           (rows % vector == 0 || rows > 4 * vector);
 }
 
-/* Lines that lie a multiple of 4096 bytes apart share a few sets of each cache, and evict each other. */
+/* Lines that lie a multiple of 4096 bytes apart share a few sets of each cache, and evict each
+ * other. */
 static bool collides(const fa_row_plan *plan, int k) {
     return plan->across && plan->length > 4 && plan->entries[0].strides[k] % 4096 == 0;
 }
@@ -43,7 +45,8 @@ static bool collides(const fa_row_plan *plan, int k) {
 static bool keeps_terms(const fa_program *program) {
     bool keeps = false;
     for (int index = 0; index < program->stage_count; index++)
-        keeps |= !program->stages[index].tempers && program->stages[index].stores == FA_STORES_ENTRIES;
+        keeps |=
+            !program->stages[index].tempers && program->stages[index].stores == FA_STORES_ENTRIES;
     return keeps && program->stages[program->stage_count - 1].stores == FA_STORES_OUTPUT;
 }
 
@@ -75,7 +78,8 @@ static void size_tiles(fa_row_plan *plan) {
     plan->tile_rows = FA_MIN(MOST_TILE_ROW_BYTES / size, plan->even_rows);
     if (!plan->across) {
         plan->piece = FA_CHUNK;
-        plan->pitch = FA_ROUND_UP((fits ? plan->length : FA_CHUNK) * size, FA_CACHE_LINE) + FA_CACHE_LINE;
+        plan->pitch =
+            FA_ROUND_UP((fits ? plan->length : FA_CHUNK) * size, FA_CACHE_LINE) + FA_CACHE_LINE;
         plan->tile_rows = FA_MIN(FA_MAX(1, TILE_BYTES / (plan->length * size)), plan->tile_rows);
         plan->scratch_bytes = in_output ? 0 : plan->tile_rows * plan->pitch;
         return;

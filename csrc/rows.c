@@ -76,7 +76,8 @@ static inline fa_panel operand_panel(const Tile *tile, int k, size_t first) {
 
 static inline fa_panel scratch_panel(const Tile *tile, char *base, size_t first) {
     const fa_row_plan *plan = tile->plan;
-    const size_t line = tile->width * plan->size, held = tile->access->resident ? first : first & (plan->piece - 1);
+    const size_t line = tile->width * plan->size,
+                 held = tile->access->resident ? first : first & (plan->piece - 1);
     return (fa_panel){base + held * (plan->across ? line : plan->size),
                       (ptrdiff_t)(plan->across ? line : plan->pitch), (ptrdiff_t)plan->size,
                       fa_working(plan->call->operands[FA_X].dtype)};
@@ -100,7 +101,8 @@ static void transfer(const Tile *tile, int k, const Scratch *scratch, size_t fir
     const size_t run = plan->entries[plan->entry_axes - 1].length;
     for (size_t done; count; first += done, count -= done) {
         done = plan->entry_axes == 1 ? count : FA_MIN(count, run - first % run);
-        const size_t outer = plan->across ? done : tile->rows, inner = plan->across ? tile->rows : done;
+        const size_t outer = plan->across ? done : tile->rows,
+                     inner = plan->across ? tile->rows : done;
         const fa_panel other = operand_panel(tile, k, first);
         const fa_panel own = k == FA_PARTNER ? scratch_panel(tile, scratch->w, first)
                                              : entries_panel(tile, scratch, first);
@@ -231,9 +233,11 @@ static void sweep_piece(const Tile *tile, const Scratch *scratch, size_t first, 
         if (!current && (stage->stores != FA_STORES_ENTRIES || is_skipped(tile, stage))) continue;
         if (current || !tile->access->resident) {
             const struct fa_sweeper *sweeper = &plan->unit->sweepers[stage->sweep];
-            sweep.stored = writes && tile->access->direct[FA_OUT] ? operand_panel(tile, FA_OUT, first) : own;
+            sweep.stored =
+                writes && tile->access->direct[FA_OUT] ? operand_panel(tile, FA_OUT, first) : own;
             (plan->across ? sweeper->across : sweeper->along)(&sweep);
-            if (writes && !tile->access->direct[FA_OUT]) transfer(tile, FA_OUT, scratch, first, count);
+            if (writes && !tile->access->direct[FA_OUT])
+                transfer(tile, FA_OUT, scratch, first, count);
         }
         sweep.z = own;
     }
@@ -263,7 +267,8 @@ static void sweep_all_chunks(Tile *tile, const Scratch *scratch, const fa_stage 
             const size_t index = (chunk - 1) % BATCH;
             if (!index) {
                 tile->first_chunk = chunk;
-                fa_parallel(sweep_batch_chunk, tile, FA_MIN(BATCH, plan->chunks - chunk), plan->threads);
+                fa_parallel(sweep_batch_chunk, tile, FA_MIN(BATCH, plan->chunks - chunk),
+                            plan->threads);
             }
             totals = tile->job->batch_totals + index * FA_MAX_PARTS * tile->job->line_bytes;
         } else {
@@ -282,7 +287,8 @@ static void run_tile(const Job *job, const Scratch *scratch, const fa_access *ac
     tile.width = (tile.rows + vector - 1) & -vector;
     for (int k = 0; k < FA_ROW_OPERANDS; k++)
         if (plan->call->operands[k].data)
-            tile.at[k] = plan->call->operands[k].data + (ptrdiff_t)first_row * plan->beside.strides[k] +
+            tile.at[k] = plan->call->operands[k].data +
+                         (ptrdiff_t)first_row * plan->beside.strides[k] +
                          offset_of(plan->outer, plan->outer_axes, outer, k);
 
     plan->unit->fill(slot(&tile, FA_SLOT_TEMPERATURE), plan->call->temperature, tile.width);

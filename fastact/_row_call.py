@@ -162,7 +162,9 @@ class RowCall:
             raise ValueError(f"labels must lie in [0, {length}), and one is {array[outside][0]}")
         rest = self.per_row(rest, "labels")
         index: list[Any] = [
-            rest if axis in self.axes else np.arange(n).reshape((n,) + (1,) * (rest.ndim - axis - 1))
+            rest
+            if axis in self.axes
+            else np.arange(n).reshape((n,) + (1,) * (rest.ndim - axis - 1))
             for axis, n in enumerate(rest.shape)
         ]
         for axis in self.axes[:0:-1]:

@@ -36,7 +36,8 @@ static bool is_broadcast(PyArrayObject *array) {
     return false;
 }
 
-static void find_extent(const fa_row_call *call, const fa_array *array, intptr_t *low, intptr_t *high) {
+static void find_extent(const fa_row_call *call, const fa_array *array, intptr_t *low,
+                        intptr_t *high) {
     *low = (intptr_t)array->data;
     *high = *low + (array->dtype < 0 ? 1 : (intptr_t)fa_itemsize(array->dtype));
     for (int d = 0; d < call->ndim; d++) {
@@ -87,7 +88,8 @@ PyObject *fa_call_rows(PyObject *self, PyObject *const *args, Py_ssize_t count) 
     for (int k = 0; k < count - 3; k++) {
         if ((PyObject *)arrays[k] == Py_None) continue;
         if (PyArray_TYPE(arrays[k]) >= NPY_USERDEF) fa_bfloat16 = PyArray_TYPE(arrays[k]);
-        if (!bind(&call, k, arrays[k])) return PyErr_Format(PyExc_SystemError, "bad row operand %d", k);
+        if (!bind(&call, k, arrays[k]))
+            return PyErr_Format(PyExc_SystemError, "bad row operand %d", k);
     }
     return run_rows(program, &call, arrays[FA_X]) ? Py_NewRef(Py_True) : NULL;
 }
@@ -113,14 +115,15 @@ static PyObject *bind_result(fa_row_call *call, PyArrayObject *x) {
     operand->data = PyArray_DATA((PyArrayObject *)result);
     operand->dtype = call->operands[FA_X].dtype;
     for (int d = call->ndim; d--;)
-        operand->strides[d] = call->axes >> d & 1 ? 0 : PyArray_STRIDE((PyArrayObject *)result, --kept);
+        operand->strides[d] =
+            call->axes >> d & 1 ? 0 : PyArray_STRIDE((PyArrayObject *)result, --kept);
     return result;
 }
 
 static bool bind_optional(fa_row_call *call, int k, PyObject *object, int type_number) {
     PyArrayObject *array = (PyArrayObject *)object;
-    return object == Py_None ||
-           (PyArray_CheckExact(object) && PyArray_TYPE(array) == type_number && bind(call, k, array));
+    return object == Py_None || (PyArray_CheckExact(object) && PyArray_TYPE(array) == type_number &&
+                                 bind(call, k, array));
 }
 
 /* plain_rows(program, x, axis, where, bias, temperature, out, simple): the result of a call that
@@ -196,7 +199,8 @@ static bool bind_inputs(fa_row_call *call, const fa_kernel *kernel, PyObject *co
         if (parameter && (PyFloat_Check(inputs[k]) || PyLong_CheckExact(inputs[k]))) {
             if (!bind_number(call, k, inputs[k], wanted, positive, &numbers[k])) return false;
         } else if (positive || !PyArray_CheckExact(inputs[k]) ||
-                   !bind(call, k, (PyArrayObject *)inputs[k]) || call->operands[k].dtype != wanted) {
+                   !bind(call, k, (PyArrayObject *)inputs[k]) ||
+                   call->operands[k].dtype != wanted) {
             return false;
         }
     }
@@ -204,7 +208,8 @@ static bool bind_inputs(fa_row_call *call, const fa_kernel *kernel, PyObject *co
 }
 
 /* Returns whether the layout suits fa_apply(), in at most three axes. */
-static bool run(const fa_kernel *kernel, int backend, int dtype, const fa_row_call *call, size_t size) {
+static bool run(const fa_kernel *kernel, int backend, int dtype, const fa_row_call *call,
+                size_t size) {
     static const fa_axis none = {.length = 1};
     fa_axis axes[FASTACT_MAX_DIMS];
     const int count = fa_collect_axes(axes, call, false);
@@ -221,7 +226,8 @@ static bool run(const fa_kernel *kernel, int backend, int dtype, const fa_row_ca
         char *at[FA_ROW_OPERANDS];
         for (int k = 0; k < operands; k++)
             at[k] = call->operands[k].data + (ptrdiff_t)index * outer->strides[k];
-        fa_apply(kernel, backend, dtype, at, inner->length, inner->strides, rows->length, rows->strides);
+        fa_apply(kernel, backend, dtype, at, inner->length, inner->strides, rows->length,
+                 rows->strides);
     }
     if (released) PyEval_RestoreThread(released);
     return true;
@@ -275,6 +281,7 @@ static PyObject *shortcut(PyObject *self, PyObject *const *args, Py_ssize_t coun
 
 /* make_shortcut(kernel, general) */
 PyObject *fa_make_shortcut(PyObject *self, PyObject *args) {
-    static PyMethodDef method = {"shortcut", (PyCFunction)(void (*)(void))shortcut, METH_FASTCALL, NULL};
+    static PyMethodDef method = {"shortcut", (PyCFunction)(void (*)(void))shortcut, METH_FASTCALL,
+                                 NULL};
     return PyCFunction_New(&method, args);
 }

@@ -45,7 +45,8 @@ static int export_functions(PyObject *exports) {
     fa_exports = exports;
     for (size_t k = 0; k < sizeof functions / sizeof *functions; k++) {
         PyObject *function = PyCFunction_New(&functions[k], NULL);
-        const int status = function ? PyDict_SetItemString(exports, functions[k].ml_name, function) : -1;
+        const int status =
+            function ? PyDict_SetItemString(exports, functions[k].ml_name, function) : -1;
         Py_XDECREF(function);
         if (status < 0) return -1;
     }

@@ -14,7 +14,8 @@ typedef struct {
     char doc[];
 } Tables;
 
-static void inner_loop(char **operands, const npy_intp *count, const npy_intp *strides, void *data) {
+static void inner_loop(char **operands, const npy_intp *count, const npy_intp *strides,
+                       void *data) {
     const Loop *loop = data;
     const int backend = fa_ready_backend(loop->kernel, loop->dtype, (size_t)*count);
     if (backend >= 0)
@@ -49,7 +50,8 @@ static int promote(PyObject *self, PyArray_DTypeMeta *const given[],
         /* The first input of a reduction has no type yet. */
         PyTuple_SetItem(deciding, k, Py_NewRef((PyObject *)(type ? type : given[1])));
     }
-    PyObject *number = PyObject_CallFunction(PyDict_GetItemString(fa_exports, "promote"), "(N)", deciding);
+    PyObject *number =
+        PyObject_CallFunction(PyDict_GetItemString(fa_exports, "promote"), "(N)", deciding);
     if (!number) return -1;
     const int result = (int)PyLong_AsLong(number);
     Py_DECREF(number);

@@ -122,9 +122,9 @@ def _finish(name: str, stage: Stage, fmt: Format) -> Iterator[str]:
     changed = [k for k in range(slots) if graph.outputs[k] is not graph.inputs[k]]
     lines = _indexed("state + # * width", slots)
     lines += _indexed("totals + # * width", len(graph.inputs) - slots)
-    for count in (1, UNROLL):
+    for suffix, count in (("single", 1), ("group", UNROLL)):
         yield function(
-            f"{name}_{'single' if count == 1 else 'group'}(T *state, const T *totals, size_t width)",
+            f"{name}_{suffix}(T *state, const T *totals, size_t width)",
             _unrolled(Graph(graph.inputs, [graph.outputs[k] for k in changed]), count),
             [f"v_load({line} + {u} * W)" for line in lines for u in range(count)],
             [f"v_store({lines[k]} + {u} * W, {{}});" for k in changed for u in range(count)],

@@ -41,7 +41,7 @@ def saturating(fmt: Format) -> float:
 
 
 def rounder(fmt: Format, offset: int = 0) -> float:
-    """Adding this rounds to an integer n, and leaves the exponent of 2^(n+offset) in the low bits."""
+    """Adding this rounds to an integer n, with the exponent of 2^(n+offset) in the low bits."""
     return 1.5 * 2.0**fmt.mantissa + fmt.bias + offset
 
 

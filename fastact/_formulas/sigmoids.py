@@ -106,7 +106,7 @@ def log_sigmoid_grad(x: Expr) -> Expr:
 
 
 def logit(x: Expr) -> Expr:
-    """log(b / a) for a = min(x, 1 - x) and b = 1 - a, as k ln 2 + 2 atanh((b - 2^k a) / (b + 2^k a)).
+    """log(b / a) = k ln 2 + 2 atanh((b - 2^k a) / (b + 2^k a)), for a = min(x, 1 - x) = 1 - b.
 
     Subtracting bit patterns gives a k that keeps the fraction within 1/5. Both its sides are
     formed from `a` in one fma each, because b is rounded.
