@@ -41,7 +41,8 @@ def handle(call: Call, ma: Any = np.ma) -> Sequence[Any]:
         wrapped = ma.masked_array(result, mask.copy())
         if isinstance(subject, np.ma.MaskedArray) and ma is np.ma and result.ndim:
             # The default fill value is not kept: it may not fit the dtype.
-            chosen = subject.fill_value != np.ma.default_fill_value(subject)
+            with np.errstate(over="ignore"):
+                chosen = subject.fill_value != np.ma.default_fill_value(subject)
             if chosen and subject.dtype == result.dtype:
                 wrapped.fill_value = subject.fill_value
         return wrapped if result.ndim else wrapped[()]

@@ -223,7 +223,7 @@ class Plan(NamedTuple):
         if self.name == "logsumexp_backward":
             weight, whole = (1, 1 + rest) if w is None else (w, top + total["products"] + 0 * rest)
             share = self._weigh(z, peak, weight)[0] / whole
-            return np.where(peak == -np.inf, 0, share) * grad
+            return np.where(peak == -np.inf, 0, share * grad)
         (p,) = self._weigh(z, peak, 1)
         if self.name == "softmax_cross_entropy_backward":
             return np.where(blocks["labels"], (p - 1) - rest, p) / (1 + rest) * grad

@@ -259,3 +259,9 @@ def test_a_mask_that_dask_does_not_know_of_is_never_ignored():
         compute(fastact.logsumexp(x.rechunk(2), 1))
     declared = da.ma.masked_array(x.rechunk(2))
     assert compute(fastact.logsumexp(declared, 1, keepdims=True)).tolist() == expected
+
+
+@pytest.mark.parametrize("grad", [np.inf, np.nan])
+def test_an_emptied_split_row_has_no_gradient_whatever_arrives(grad):
+    gradient = fastact.logsumexp_backward(grad, da.ones(4, chunks=2), where=False)
+    assert_array_equal(compute(gradient), np.zeros(4))

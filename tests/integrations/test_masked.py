@@ -28,6 +28,12 @@ def test_elementwise_keeps_a_copy_of_the_mask_and_the_fill_value():
     assert_allclose(y.compressed(), scipy.special.expit(X[~MASK]))
 
 
+def test_a_float16_fill_value_is_kept_in_silence():
+    x = np.ma.array(np.float16([-1, 2]), mask=[0, 1], fill_value=-7)
+    with np.errstate(all="raise"):
+        assert fastact.relu(x).filled().tolist() == [0, -7]
+
+
 def test_masks_are_joined_and_a_hidden_parameter_is_not_checked():
     beta = np.ma.array([1, 1, 1, -1, 1, 1], mask=[0, 0, 0, 1, 0, 0])
     assert_array_equal(fastact.softplus(HIDDEN, beta).mask, MASK | beta.mask)
