@@ -1,0 +1,148 @@
+"""Every way in which csrc/row_plan.c may cut an array gives the bits of plain contiguous rows."""
+
+import math
+import subprocess
+import sys
+
+import ml_dtypes
+import numpy as np
+import pytest
+from reference import assert_same_bits
+
+import fastact
+
+from .calls import values
+
+BACKENDS = [name for name in fastact.available_backends() if name != "numba"]
+pytestmark = pytest.mark.skipif(not BACKENDS, reason="only the C core has a planner")
+
+F32, F64, F16, BF16 = np.float32, np.float64, np.float16, ml_dtypes.bfloat16
+CANARY = 123
+
+#: name: (shape, axes, dtype, elements from one line to the next; negative to run backwards).
+#: With None in place of that pitch, the middle one of three axes is the fastest.
+#: Widths such as 67 leave a ragged tile with vectors of 16, 32 and 64 bytes alike.
+CASES = {
+    "short-dense-woven": ((700, 3), (1,), F32, 3),
+    "short-dense-16-bit": ((300, 21), (1,), BF16, 21),
+    "short-backwards": ((70, 80), (1,), F64, -83),
+    "short-columns-ragged": ((160, 67), (0,), F32, 67),
+    "short-columns-colliding": ((9, 300), (0,), F64, 512),
+    "along-tiled": ((37, 161), (1,), F32, 170),
+    "along-16-bit": ((3, 4099), (1,), F16, -4100),
+    "along-split": ((1, 135_200), (1,), F32, 135_200),
+    "along-split-in-pieces": ((1, 135_200), (1,), F64, 135_200),
+    "along-two-batches": ((1, 533_000), (1,), F32, 533_000),
+    "columns-ragged": ((500, 67), (0,), F32, 70),
+    "columns-colliding": ((500, 35), (0,), F64, -512),
+    "columns-two-tiles": ((600, 131), (0,), F64, 131),
+    "columns-two-chunks-ragged": ((4200, 35), (0,), F64, 35),
+    "columns-two-chunks-16-bit": ((4200, 9), (0,), F16, 9),
+    "columns-split": ((33_000, 8), (0,), F64, 8),
+    "columns-split-ragged": ((33_000, 33), (0,), F64, 33),
+    "columns-split-narrow": ((33_000, 9), (0,), F32, -9),
+    "columns-with-outer-axis": ((3, 200, 32), (1,), F32, 32),
+    "two-axes-short": ((3, 40, 5), (0, 2), F32, 7),
+    "two-axes-along": ((50, 3, 101), (0, 2), F64, 101),
+    "two-axes-split": ((1400, 101), (0, 1), F64, 103),
+    "two-axes-columns": ((43, 19, 101), (0, 2), F32, None),
+    "two-axes-columns-split": ((330, 9, 101), (0, 2), F32, None),
+}
+
+
+def surrounded(array, pitch):
+    """Return a copy with this pitch, and the memory around it, which is full of canaries."""
+    shape = array.shape
+    if pitch is None:
+        memory = np.full((shape[0] + 2, shape[2] + 1, shape[1] + 1), CANARY, array.dtype)
+        view = memory[1:-1, 1:, 1:].swapaxes(1, 2)
+    else:
+        memory = np.full((math.prod(shape[:-1]) + 2, abs(pitch)), CANARY, array.dtype)
+        view = memory[1:-1, : shape[-1]][:: np.sign(pitch)].reshape(shape)
+    view[...] = array
+    return view, memory
+
+
+def calls_on(shape, axes, dtype):
+    """Yield (function, arrays, options, the operand that `out` is, if any)."""
+    x, other = values(shape, dtype), values(shape, dtype, seed=1)
+    per_row = tuple(1 if axis in axes else n for axis, n in enumerate(shape))
+    per_entry = tuple(n if axis in axes else 1 for axis, n in enumerate(shape))
+    # The last row's peak makes its whole tile take the tempering sweep.
+    last_row = tuple(slice(None) if axis in axes else -1 for axis in range(len(shape)))
+    x[last_row] += dtype(2e12 if dtype is F64 else 2e4)
+    special = x.copy()
+    special.flat[0] = np.inf if math.prod(per_row) > 1 else -np.inf
+    rows_kept, entries_kept = values(per_row, seed=1) > -1, values(per_entry) > -1
+
+    yield fastact.softmax, {"x": special}, {}, None
+    yield fastact.softmax, {"x": x, "bias": other}, {"temperature": 0.7}, "bias"
+    yield fastact.logsumexp, {"x": x, "b": other}, {"return_sign": True}, None
+    if x.size > 500_000:
+        return
+    yield fastact.softmax, {"x": other, "where": other < 3}, {"return_logsumexp": True}, "x"
+    yield fastact.log_softmax, {"x": x, "bias": values(per_row, dtype)}, {}, "x"
+    yield fastact.log_softmax, {"x": special, "where": rows_kept}, {"temperature": 3.0}, None
+    yield fastact.logsumexp, {"x": x, "where": entries_kept, "bias": values(per_entry)}, {}, None
+    yield fastact.softmax_backward, {"grad": other, "x": x}, {}, "grad"
+    yield fastact.softmax_backward, {"grad": other, "x": x, "bias": values(per_entry)}, {}, None
+    yield fastact.log_softmax_backward, {"grad": other, "x": x, "where": entries_kept}, {}, "x"
+
+
+def as_rows(array, shape, axes):
+    moved = np.moveaxis(np.broadcast_to(array, shape), axes, range(-len(axes), 0))
+    return moved.copy().reshape(*moved.shape[: -len(axes)], -1)
+
+
+def results(function, **arguments):
+    got = function(**arguments)
+    return list(got) if isinstance(got, tuple) else [got]
+
+
+@pytest.fixture(autouse=True)
+def _restore_threads():
+    before = fastact.get_num_threads()
+    yield
+    fastact.set_num_threads(before)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_plan_does_not_change_the_bits(case):
+    shape, axes, dtype, pitch = CASES[case]
+    for function, arrays, options, alias in calls_on(shape, axes, dtype):
+        fastact.set_num_threads(1)
+        rows = {key: as_rows(array, shape, axes) for key, array in arrays.items()}
+        expected = results(function, **rows, axis=-1, **options)
+
+        fastact.set_num_threads(3)
+        # Portable code may have no fused multiply-add in hardware, and is then slow.
+        for backend in BACKENDS if math.prod(shape) < 150_000 else BACKENDS[:1]:
+            context = f"{backend}: {function.__name__}{list(arrays)}, {options}"
+            full = {key: surrounded(a, pitch) for key, a in arrays.items() if a.shape == shape}
+            if function is not fastact.logsumexp:
+                full["out"] = full[alias] if alias else surrounded(np.zeros(shape, dtype), pitch)
+            views = arrays | {key: view for key, (view, _) in full.items()}
+            with fastact.use_backend(backend):
+                got = results(function, **views, axis=axes, **options)
+
+            if "out" in full:
+                out, memory = full["out"]
+                got[0] = as_rows(out, shape, axes)
+                out[...] = CANARY
+                assert (memory == CANARY).all(), context
+            for result, wanted in zip(got, expected, strict=True):
+                assert_same_bits(result, wanted, context)
+            for key in arrays.keys() - {alias}:
+                assert np.array_equal(views[key], arrays[key]), context
+
+
+def test_empty_rows_over_axes_that_do_not_merge():
+    """An empty slice keeps its strides. A process of its own survives a division by zero."""
+    script = """if True:
+        import numpy as np, fastact
+        full = np.zeros((4, 5, 3))
+        for x, axes in [(full[0, :, :0], None), (full[:, :0], (0, 1)), (full[..., :0], (1, 2))]:
+            assert (fastact.logsumexp(x, axes) == -np.inf).all()
+            assert fastact.softmax(x, axes, where=x > 0, out=x) is x
+    """
+    subprocess.run([sys.executable, "-c", script], check=True)
