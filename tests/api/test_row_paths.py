@@ -81,6 +81,7 @@ def calls_on(shape, axes, dtype):
     if x.size > 500_000:
         return
     yield fastact.softmax, {"x": other, "where": other < 3}, {"return_logsumexp": True}, "x"
+    yield fastact.softmax, {"x": values(per_row, dtype), "bias": other}, {}, "bias"
     yield fastact.log_softmax, {"x": x, "bias": values(per_row, dtype)}, {}, "x"
     yield fastact.log_softmax, {"x": special, "where": rows_kept}, {"temperature": 3.0}, None
     yield fastact.logsumexp, {"x": x, "where": entries_kept, "bias": values(per_entry)}, {}, None
