@@ -44,6 +44,9 @@ def test_axis_by_position(name, axis):
     assert_like_scipy(name, values((2, 3, 4)), axis)
 
 
+@pytest.mark.skipif(
+    np.lib.NumpyVersion(scipy.__version__) < "1.16.0", reason="it let Python numbers widen"
+)
 @pytest.mark.parametrize("a", [values((3, 4)), values(4, np.float64), np.int16([1, 2, 3, 4]), 1.0])
 @pytest.mark.parametrize("b", [2.0, [1, 0, 2, 3], np.float32([[1], [-2], [3]])])
 def test_weights_take_part_in_the_dtype(a, b):

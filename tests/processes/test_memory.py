@@ -73,9 +73,9 @@ def test_arrays_that_touch_a_guard_page(backend):
 
 @alone
 def test_a_failed_allocation():
-    fastact.set_num_threads(16)
-    x = np.zeros((64, 100_000))  # Each thread needs a row of scratch.
-    out = np.full_like(x, 7)
+    fastact.set_num_threads(64)
+    x = np.zeros((64, 50_000))
+    out = np.full((64, 100_000), 7.0)[:, ::2]  # With this stride, each thread needs scratch.
     allow_only(1 << 20)
     with pytest.raises(MemoryError):
         fastact.sigmoid(x)
@@ -85,7 +85,7 @@ def test_a_failed_allocation():
         fastact.softmax(x, out=out)
     allow_only(None)
     assert (out == 7).all()
-    np.testing.assert_allclose(fastact.softmax(x, out=out), 1e-5, rtol=1e-15)
+    np.testing.assert_allclose(fastact.softmax(x, out=out), 2e-5, rtol=1e-15)
 
 
 @alone
