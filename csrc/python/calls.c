@@ -46,9 +46,9 @@ static void find_extent(const fa_row_call *call, const fa_array *array, intptr_t
     }
 }
 
-/* Make the caller's `out` operand k, if it is like x, and is each earlier operand either exactly or
- * not at all. */
-static bool bind_out(fa_row_call *call, int k, PyObject *object, PyArrayObject *x) {
+/* Make the caller's `out` operand k, if it is like x, and is each of the first `inputs` operands
+ * either exactly or not at all. */
+static bool bind_out(fa_row_call *call, int k, int inputs, PyObject *object, PyArrayObject *x) {
     PyArrayObject *out = (PyArrayObject *)object;
     const fa_array *bound = &call->operands[k];
     if (!PyArray_CheckExact(object) || !PyArray_ISWRITEABLE(out) || !PyArray_SAMESHAPE(out, x) ||
@@ -56,7 +56,7 @@ static bool bind_out(fa_row_call *call, int k, PyObject *object, PyArrayObject *
         return false;
     intptr_t low, high, input_low, input_high;
     find_extent(call, bound, &low, &high);
-    for (const fa_array *input = call->operands; input < bound; input++) {
+    for (const fa_array *input = call->operands; input < call->operands + inputs; input++) {
         if (!input->data) continue;
         find_extent(call, input, &input_low, &input_high);
         const bool same = input->data == bound->data && input->dtype == bound->dtype &&
@@ -145,7 +145,7 @@ PyObject *fa_call_plain_rows(PyObject *self, PyObject *const *args, Py_ssize_t c
         !bind_optional(&call, FA_WHERE, args[3], NPY_BOOL) ||
         !bind_optional(&call, FA_BIAS, args[4], PyArray_TYPE(x)) ||
         (reduces && call.ndim > 2 && !PyArray_IS_C_CONTIGUOUS(x)) ||
-        (out != Py_None && (reduces || !bind_out(&call, FA_OUT, out, x))))
+        (out != Py_None && (reduces || !bind_out(&call, FA_OUT, FA_OUT, out, x))))
         Py_RETURN_NONE;
 
     PyObject *result = out != Py_None ? Py_NewRef(out)
@@ -207,6 +207,14 @@ static bool bind_inputs(fa_row_call *call, const fa_kernel *kernel, PyObject *co
     return true;
 }
 
+static bool bind_outs(fa_row_call *call, const fa_kernel *kernel, PyObject *out, PyArrayObject *x) {
+    const int inputs = kernel->data + kernel->parameters;
+    if (kernel->outputs == 1) return bind_out(call, inputs, inputs, out, x);
+    return PyTuple_CheckExact(out) && PyTuple_Size(out) == 2 &&
+           bind_out(call, inputs, inputs, PyTuple_GetItem(out, 0), x) &&
+           bind_out(call, inputs + 1, inputs, PyTuple_GetItem(out, 1), x);
+}
+
 /* Returns whether the layout suits fa_apply(), in at most three axes. */
 static bool run(const fa_kernel *kernel, int backend, int dtype, const fa_row_call *call,
                 size_t size) {
@@ -238,7 +246,7 @@ static PyObject *attempt(const fa_kernel *kernel, PyObject *out, PyObject *const
     const int inputs = kernel->data + kernel->parameters;
     PyArrayObject *first = (PyArrayObject *)given[0];
     if (inputs + kernel->outputs > FA_ROW_OPERANDS || !PyArray_CheckExact(given[0]) ||
-        !PyArray_NDIM(first) || (out == Py_None ? is_broadcast(first) : kernel->outputs > 1))
+        !PyArray_NDIM(first) || (out == Py_None && is_broadcast(first)))
         return NULL;
     const int dtype = fa_dtype_of(PyArray_TYPE(first));
     const size_t size = (size_t)PyArray_SIZE(first);
@@ -247,7 +255,7 @@ static PyObject *attempt(const fa_kernel *kernel, PyObject *out, PyObject *const
     call.axes = 0;
     take_shape(&call, first);
     if (dtype < 0 || !bind_inputs(&call, kernel, given, dtype, numbers) ||
-        (out != Py_None && !bind_out(&call, inputs, out, first)))
+        (out != Py_None && !bind_outs(&call, kernel, out, first)))
         return NULL;
     const int backend = fa_ready_backend(kernel, dtype, size);
     if (backend < 0) return NULL;

@@ -17,7 +17,13 @@ _WRITTEN: dict[str, Callable[..., Expr]] = {
     if name in KERNELS
 }
 
-_GATES = {"swiglu": "silu", "geglu": "gelu", "geglu_tanh": "gelu_tanh", "_sigmoid_gate": "sigmoid"}
+#: Each gate, and a form of it that shares its work with the derivative.
+_GATES = {
+    "swiglu": (self_gated.silu, self_gated.silu_with_grad),
+    "geglu": (self_gated.gelu, self_gated.gelu_with_grad),
+    "geglu_tanh": (self_gated.gelu_tanh, self_gated.gelu_tanh_with_grad),
+    "_sigmoid_gate": (sigmoids.sigmoid, sigmoids.sigmoid_with_grad),
+}
 
 
 def evaluate(name: str, *inputs: Expr) -> tuple[Expr, ...]:
@@ -29,10 +35,10 @@ def evaluate(name: str, *inputs: Expr) -> tuple[Expr, ...]:
         return outputs if isinstance(outputs, tuple) else (outputs,)
     if function in _GATES:
         *grad, gate, up = inputs
-        value = _WRITTEN[_GATES[function]](gate)
+        alone, with_grad = _GATES[function]
         if not grad:
-            return (piecewise.times(value, up),)
-        slope = _WRITTEN[f"{_GATES[function]}_grad"](gate)
+            return (piecewise.times(alone(gate), up),)
+        value, slope = with_grad(gate)
         # The larger factor goes first, so that a small slope cannot underflow on the way.
         larger = abs(grad[0]) > abs(up)
         by_gate = (slope * select(larger, grad[0], up)) * select(larger, up, grad[0])

@@ -29,7 +29,7 @@ from .elementary import (
     rounder,
 )
 from .graph import Expr, Format, bits, constant, equal, fma, maximum, minimum, select
-from .piecewise import zero_or_nan
+from .piecewise import chain, zero_or_nan
 from .reductions import Total, two_sum
 
 Terms: TypeAlias = Sequence[Expr]
@@ -283,7 +283,7 @@ def normalise_weighted(row: Row, total: Total, count: Total) -> Update:
 
 
 def scaled_probabilities(row: Row, term: Expr) -> Terms:
-    return _per_temperature(row, _share(row, term) * row.grad)
+    return _per_temperature(row, chain(row.grad, _share(row, term)))
 
 
 def split_and_terms(row: Row, z: Expr) -> Terms:

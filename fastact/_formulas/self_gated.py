@@ -43,12 +43,14 @@ def _mirrored(x: Expr, left: Expr) -> Expr:
     return select(x < 0, left, 1 - left)
 
 
-def _sigmoid_gated_grad(x: Expr, reduced: Reduced, a: Expr, slope: Expr | None = None) -> Expr:
-    """The derivative of x sigmoid(v(x)), given -v(a) reduced and the slope v'(a), for a = |x|."""
+def _sigmoid_gated(x: Expr, reduced: Reduced, a: Expr, slope: Expr | None) -> tuple[Expr, Expr]:
+    """x sigmoid(v(x)) and its derivative, given -v(a) reduced and v'(a) if not 1, for a = |x|."""
+    lower = 2.0 ** -headroom(x.fmt)
     q = expm1_reduced(reduced.r)
-    e = times_exp(2.0 ** -headroom(x.fmt), reduced, q)
+    e = times_exp(lower, reduced, q)
+    value = fma(times_exp(a / (e + 1), reduced, q), -lower, maximum(-0.0, x))
     rise = (e + 1) - a if slope is None else fma(-a, slope, e + 1)
-    return _mirrored(x, times_exp(rise / fma(e, e + 2, 1), reduced, q))
+    return value, _mirrored(x, times_exp(rise / fma(e, e + 2, 1), reduced, q))
 
 
 def silu(x: Expr) -> Expr:
@@ -56,9 +58,13 @@ def silu(x: Expr) -> Expr:
     return _over_one_plus_exp(x, reduce(-minimum(saturating(x.fmt), x)))
 
 
-def silu_grad(x: Expr) -> Expr:
+def silu_with_grad(x: Expr) -> tuple[Expr, Expr]:
     a = minimum(_reach(x.fmt), abs(x))
-    return _sigmoid_gated_grad(x, reduce(-a, headroom(x.fmt)), a)
+    return _sigmoid_gated(x, reduce(-a, headroom(x.fmt)), a, None)
+
+
+def silu_grad(x: Expr) -> Expr:
+    return silu_with_grad(x)[1]
 
 
 def _mish_parts(x: Expr) -> tuple[Expr, Expr, Expr]:
@@ -116,6 +122,10 @@ def gelu_grad(x: Expr) -> Expr:
     return _mirrored(x, times_exp(fma(a, -1 / math.sqrt(2 * math.pi), 1 / d), reduced))
 
 
+def gelu_with_grad(x: Expr) -> tuple[Expr, Expr]:
+    return gelu(x), gelu_grad(x)  # What these share is computed just once.
+
+
 def _gelu_tanh_exponent(x: Expr, offset: int = 0) -> tuple[Reduced, Expr, Expr]:
     """Return -x w reduced, and w = c1 + c3 x^2 in two parts. The tanh form is x sigmoid(x w).
 
@@ -136,8 +146,12 @@ def gelu_tanh(x: Expr) -> Expr:
     return _over_one_plus_exp(x, _gelu_tanh_exponent(minimum(x.fmt.pick(6, 7.5), x))[0])
 
 
-def gelu_tanh_grad(x: Expr) -> Expr:
+def gelu_tanh_with_grad(x: Expr) -> tuple[Expr, Expr]:
     a = minimum(x.fmt.pick(11, 22), abs(x))
     reduced, w, w_low = _gelu_tanh_exponent(a, headroom(x.fmt))
     c1 = sum(coefficients.GELU_TANH_LINEAR[x.fmt.bits])
-    return _sigmoid_gated_grad(x, reduced, a, fma(w, 3, fma(w_low, 3, -2 * c1)))
+    return _sigmoid_gated(x, reduced, a, fma(w, 3, fma(w_low, 3, -2 * c1)))
+
+
+def gelu_tanh_grad(x: Expr) -> Expr:
+    return gelu_tanh_with_grad(x)[1]

@@ -34,18 +34,24 @@ def sigmoid(x: Expr) -> Expr:
     return one / fma(above, reduced.scale, one)
 
 
-def _bell(a: Expr, height: float) -> Expr:
-    """height * e^-a / (1 + e^-a)^2 for a >= 0."""
-    fmt, room = a.fmt, headroom(a.fmt)
-    reduced = reduce(-minimum(vanishing(fmt) + 2, a), room)
+def _sigmoid_and_bell(x: Expr, height: float) -> tuple[Expr, Expr]:
+    """sigmoid(x), and height * e^-a / (1 + e^-a)^2 for a = |x|."""
+    fmt, room = x.fmt, headroom(x.fmt)
+    reduced = reduce(-minimum(vanishing(fmt) + 2, abs(x)), room)
     above, below = exp_ratio(reduced.r)
     above = above * reduced.scale
     total = fma(above, 2.0**-room, below)
-    return tiny_product((above * below) / (total * total), height * 2.0**-room)
+    lesser = tiny_product(above / total, 2.0**-room)
+    bell = tiny_product((above * below) / (total * total), height * 2.0**-room)
+    return select(x < 0, lesser, 1 - lesser), bell
+
+
+def sigmoid_with_grad(x: Expr) -> tuple[Expr, Expr]:
+    return _sigmoid_and_bell(x, 1)
 
 
 def sigmoid_grad(x: Expr) -> Expr:
-    return _bell(abs(x), 1)
+    return sigmoid_with_grad(x)[1]
 
 
 def sigmoid_backward_from_output(grad: Expr, y: Expr) -> Expr:
@@ -63,7 +69,7 @@ def tanh(x: Expr) -> Expr:
 
 
 def tanh_grad(x: Expr) -> Expr:
-    return _bell(abs(x + x), 4)
+    return _sigmoid_and_bell(x + x, 4)[1]
 
 
 def tanh_backward_from_output(grad: Expr, y: Expr) -> Expr:

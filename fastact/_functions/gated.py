@@ -129,7 +129,6 @@ def glu_backward(
     if out is None:
         out = _arguments.empty_like(x, dtype)
     _arguments.check_out(out, x.shape, dtype)
-    CALLS["_sigmoid_gate_backward"](
-        halves(out, axis)[::-1], _arguments.clean(grad, dtype), gate, up
-    )
+    grad = _arguments.clean(grad, dtype)
+    CALLS["_sigmoid_gate_backward"](halves(out, axis)[::-1], grad, gate, up)
     return out

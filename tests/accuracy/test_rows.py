@@ -379,3 +379,9 @@ def test_thread_count_does_not_matter(name, dtype, with_each_thread_count):
         first, *others = with_each_thread_count(lambda g=given, a=axis: run(name, g, a))
         for got in others:
             assert_same_bits(got, first, shape)
+
+
+@pytest.mark.parametrize("grad", [np.inf, np.nan])
+@pytest.mark.parametrize("options", [{"where": False}, {"b": 0.0}, {"bias": -np.inf}])
+def test_an_empty_logsumexp_has_no_gradient_for_any_grad(grad, options):
+    assert fastact.logsumexp_backward(grad, np.ones(3), **options).tolist() == [0, 0, 0]
