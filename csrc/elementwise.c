@@ -56,7 +56,7 @@ static void copy(char *restrict to, ptrdiff_t to_stride, const char *restrict fr
         COPY(Bits16);
 }
 
-/* Fill a buffer, to a multiple of 32 bytes, with one value. */
+/* Fill a buffer, to a multiple of 16 bytes, with one value. */
 static void repeat(char *to, const char *value, ptrdiff_t size, size_t count) {
     uint64_t word;
     for (ptrdiff_t at = 0; at < 8; at += 2)

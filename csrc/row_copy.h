@@ -7,7 +7,7 @@ FA_INLINE T *line(const fa_panel *panel, size_t outer) {
     return (T *)(panel->data + (ptrdiff_t)outer * panel->outer);
 }
 
-FA_INLINE fa_panel scratch_panel(T *data, size_t pitch) {
+FA_INLINE fa_panel lines_at(T *data, size_t pitch) {
     return (fa_panel){(char *)data, (ptrdiff_t)(pitch * sizeof(T)), sizeof(T), FA_DTYPE};
 }
 
@@ -163,7 +163,7 @@ FA_INLINE void copy(const fa_panel *own, const fa_panel *other, size_t outer, si
     } else if (other->outer == 2 && other->inner == 2 * (ptrdiff_t)outer && outer <= BLOCK / W) {
         /* Dense short rows: convert them where they are contiguous, and transpose in T. */
         T converted[BLOCK];
-        const fa_panel lines = scratch_panel(converted, outer), rows = transposed(&lines);
+        const fa_panel lines = lines_at(converted, outer), rows = transposed(&lines);
         const size_t step = BLOCK / outer / W * W;
         for (size_t i = 0; i < inner; i += step) {
             const size_t count = FA_MIN(step, inner - i);
@@ -242,7 +242,7 @@ FA_FUNCTION void combine(fa_panel to, fa_panel x, fa_panel bias, fa_panel where,
         x = to;
     }
     if (bias.data && (bias.dtype != FA_DTYPE || (bias.inner && bias.inner != sizeof(T)))) {
-        const fa_panel gathered = scratch_panel(biases, inner);
+        const fa_panel gathered = lines_at(biases, inner);
         gather(&gathered, &bias, outer, inner);
         bias = gathered;
     }
@@ -277,7 +277,7 @@ FA_INLINE bool is_dense(const fa_panel *panel, size_t outer) {
 FA_FUNCTION void combine_turned(fa_panel to, fa_panel x, fa_panel bias, fa_panel where,
                                 size_t outer, size_t inner, bool dense, V dropped) {
     T combined[BLOCK];
-    const fa_panel lines = scratch_panel(combined, outer), rows = transposed(&lines);
+    const fa_panel lines = lines_at(combined, outer), rows = transposed(&lines);
     for (size_t i = 0, step = BLOCK / outer / W * W; i < inner; i += step) {
         const size_t count = FA_MIN(step, inner - i);
         const fa_panel target = part_of(&to, 0, i), x_part = part_of(&x, 0, i);

@@ -74,7 +74,7 @@ static void choose_access(fa_row_plan *plan) {
 
 static void size_tiles(fa_row_plan *plan) {
     const size_t size = plan->size, vector = plan->unit->vector;
-    const bool in_output = plan->even.in_output, fits = plan->ragged.resident;
+    const bool in_output = plan->even.in_output, fits = fits_scratch(plan);
     plan->tile_rows = FA_MIN(MOST_TILE_ROW_BYTES / size, plan->even_rows);
     if (!plan->across) {
         plan->piece = FA_CHUNK;

@@ -10,6 +10,7 @@
  *   that of no other operand, and it holds no element twice.
  * Threads. Any thread may call any function in the table at any time, with or without the GIL.
  *   A large call shares its work with the pool, or runs alone if the pool is busy.
+ *   A row call needs a thread with at least 128 KB of stack.
  * Errors.  A call that fails has written nothing. None changes the floating-point mode or flags.
  */
 #ifndef FASTACT_H

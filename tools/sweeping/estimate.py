@@ -55,7 +55,7 @@ def fit(wanted: Target, dtype: np.dtype[np.floating]) -> Fit:
 
 
 # Maxima are taken over bit patterns: that vectorises without fast-math, and ranks NaN highest.
-@numba.njit(fastmath={"contract"})
+@numba.njit(fastmath={"contract"})  # type: ignore[untyped-decorator]
 def inspect(got: Array, first: int, fits: Fit, along: Array, found: Array) -> None:
     """Fill `found` with each run's largest error, wrong-way steps and largest such step.
 
