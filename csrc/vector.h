@@ -29,7 +29,7 @@ typedef uint64_t UT;
 
 typedef T V __attribute__((vector_size(FA_VECTOR_BYTES)));
 typedef UT U __attribute__((vector_size(FA_VECTOR_BYTES)));
-typedef T UnalignedV __attribute__((vector_size(FA_VECTOR_BYTES), aligned(sizeof(T)), may_alias));
+typedef T UnalignedV __attribute__((vector_size(FA_VECTOR_BYTES), aligned(1), may_alias));
 
 enum { W = FA_VECTOR_BYTES / sizeof(T), QUAD = 16 / sizeof(T) };
 
