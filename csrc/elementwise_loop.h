@@ -1,4 +1,5 @@
-/* The loop around NAME_formula, which has DATA and PARAMETERS inputs and OUTPUTS outputs. */
+/* The loop around NAME_formula, which has DATA and PARAMETERS inputs and OUTPUTS outputs.
+ * A BRIEF formula would feel the tests of the format, so the usual one gets a loop of its own. */
 
 #define INPUTS (DATA + PARAMETERS)
 
@@ -31,7 +32,9 @@ FA_FUNCTION void FA_PASTE(NAME, _loop)(size_t count, char *const *operands, cons
                                        int format) {
     bool uniform = true;
     for (int k = DATA; k < INPUTS; k++) uniform &= !steps[k];
-    if (uniform)
+    if (BRIEF && uniform && format == FA_DTYPE)
+        FA_PASTE(NAME, _run)(count, operands, steps, FA_DTYPE, true);
+    else if (uniform)
         FA_PASTE(NAME, _run)(count, operands, steps, format, true);
     else
         FA_PASTE(NAME, _run)(count, operands, steps, format, false);

@@ -68,6 +68,8 @@ def _compile(args: Sequence[Any], body: Callable[..., None], inline: bool = Fals
     def define(name: str) -> Any:
         function = ir.Function(library.create_ir_module(name), ir.FunctionType(_VOID, args), name)
         function.attributes.add("alwaysinline" if inline else "noinline")
+        if not inline:  # Or spilled vectors straddle cache lines.
+            function.attributes.alignstack = 64
         builder = ir.IRBuilder(function.append_basic_block())
         body(builder, *function.args)
         builder.ret_void()

@@ -26,6 +26,8 @@ UNROLL = 4
 _HEAVY = 12
 #: Up to this cost, a float32 formula gains more from spare registers than from close interleaving.
 _SHORT = 20
+#: Up to this cost, a forward formula is compiled a second time, for its own format alone.
+_BRIEF = 32
 
 _STAGES = list(dict.fromkeys(stage for p in PROGRAMS.values() for stage in p.stages))
 _SWEEPS = list(dict.fromkeys(stage.sweep for stage in _STAGES))
@@ -76,6 +78,7 @@ def _elementwise(fmt: Format) -> Iterator[str]:
             DATA=len(kernel.data),
             PARAMETERS=len(kernel.parameters),
             OUTPUTS=kernel.outputs,
+            BRIEF=int(kernel.role == "forward" and _HEAVY < cost(block) / UNROLL <= _BRIEF),
         )
     yield f"#define LOOPS {', '.join(f'{kernel.name}_loop' for kernel in _LOOPS)}\n"
 

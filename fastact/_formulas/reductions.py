@@ -16,7 +16,7 @@ from .elementary import INF
 from .graph import Expr, maximum, select
 
 CHUNK = 4096
-SHORT_ROW_BYTES = 640
+SHORT_ROW_BYTES = 504
 LANE_BYTES = 64
 GROUP = 4
 

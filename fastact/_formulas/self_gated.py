@@ -32,8 +32,8 @@ def _reach(fmt: Format) -> float:
 def _over_one_plus_exp(x: Expr, reduced: Reduced) -> Expr:
     """x / (1 + e^v), for v reduced. Powers of two that e^v has no room for are taken from x."""
     held = to_power(minimum(reduced.rounded, rounder(x.fmt, headroom(x.fmt))))
-    above, below = exp_ratio(reduced.r)
     lowered = real(bits(x) - (bits(reduced.scale) - bits(held)))
+    above, below = exp_ratio(reduced.r)
     return tiny_product(lowered, below / fma(above, held, below))
 
 

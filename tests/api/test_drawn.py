@@ -15,7 +15,7 @@ from . import calls, layouts
 
 SPECIAL = [np.nan, np.inf, -np.inf, 0.0, -0.0, 6e4, -6e4, -100.0, 1e-40]
 #: Around the vector widths, and the lengths at which the loops change their way.
-LENGTHS = [1, 2, 3, 7, 8, 15, 16, 17, 33, 47, 48, 64, 80, 81, 160, 161, 257, 4097]
+LENGTHS = [1, 2, 3, 7, 8, 15, 16, 17, 33, 47, 48, 63, 64, 81, 126, 127, 257, 4097]
 
 
 def seeded(examples):

@@ -26,7 +26,7 @@ CASES = {
     "short-dense-woven": ((700, 3), (1,), F32, 3),
     "short-dense-16-bit": ((300, 21), (1,), BF16, 21),
     "short-backwards": ((70, 80), (1,), F64, -83),
-    "short-columns-ragged": ((160, 67), (0,), F32, 67),
+    "short-columns-ragged": ((126, 67), (0,), F32, 67),
     "short-columns-colliding": ((9, 300), (0,), F64, 512),
     "along-tiled": ((37, 161), (1,), F32, 170),
     "along-16-bit": ((3, 4099), (1,), F16, -4100),
