@@ -224,10 +224,13 @@ def log1p(x: Expr) -> Expr:
     return select(equal(x, 0), x, _log_limits(x + 1, log1p_finite(x)))
 
 
-def exp(x: Expr) -> Expr:
-    reduced = reduce(clamp(x, -vanishing(x.fmt), vanishing(x.fmt)))
-    half = fma(reduced.n, 0.5, rounder(x.fmt)) - rounder(x.fmt)
-    return (exp_reduced(reduced.r) * power_of_two(half)) * power_of_two(reduced.n - half)
+def exp(x: Expr, exponent: Expr | None = None) -> Expr:
+    """e^x * 2^exponent, for a whole exponent that is 0, or at most the headroom where x < 0."""
+    fmt = x.fmt
+    n, r, _ = reduce(clamp(x, -vanishing(fmt) - headroom(fmt) * LN2, vanishing(fmt)))
+    n = n if exponent is None else n + exponent
+    half = fma(n, 0.5, rounder(fmt)) - rounder(fmt)
+    return tiny_product(exp_reduced(r) * power_of_two(half), power_of_two(n - half))
 
 
 def expm1(x: Expr) -> Expr:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
-from . import rows
+from . import row_gradients, rows
 from .elementary import INF
 from .graph import Expr, Format, Graph, interleave, symbol
 from .reductions import Reduction, Total
@@ -53,10 +53,10 @@ _LOCATE_WEIGHTED = (
 _TERMS = Sweep(rows.terms, (SUM,), "entries")
 _SPLIT = Sweep(rows.split_terms, (SUM, COUNT))
 _BOTH = Sweep(rows.terms_and_split, (SUM, SUM, COUNT), "entries")
-_KEPT_SPLIT = Sweep(rows.split_and_terms, (SUM, COUNT), "entries")
+_KEPT_SPLIT = Sweep(row_gradients.split_and_terms, (SUM, COUNT), "entries")
 _WEIGHTED = Sweep(rows.weighted_terms, (SUM, COUNT), "entries")
-_PRODUCTS = Sweep(rows.terms_and_products, (SUM, COUNT, SUM, SUM), "entries")
-_GRADIENTS = Sweep(rows.terms_and_gradients, (SUM, COUNT, SIGNED_SUM), "entries")
+_PRODUCTS = Sweep(row_gradients.terms_and_products, (SUM, COUNT, SUM, SUM), "entries")
+_GRADIENTS = Sweep(row_gradients.terms_and_gradients, (SUM, COUNT, SIGNED_SUM), "entries")
 
 
 def _write(formula: Callable[..., rows.Terms]) -> Stage:
@@ -77,43 +77,53 @@ PROGRAMS = {
     "logsumexp_signed": Program((*_LOCATE_WEIGHTED, Stage(_WEIGHTED, rows.signed_log))),
     "cross_entropy": Program((*_LOCATE, Stage(_SPLIT, rows.cross_entropy))),
     "softmax_backward": Program(
-        (*_LOCATE, Stage(_PRODUCTS, rows.mean_gradient), _write(rows.softmax_gradients))
+        (
+            *_LOCATE,
+            Stage(_PRODUCTS, row_gradients.mean_gradient),
+            _write(row_gradients.softmax_gradients),
+        )
     ),
     "log_softmax_backward": Program(
         (
             *_LOCATE,
-            Stage(_GRADIENTS, rows.normalise_with_gradient),
-            _write(rows.log_softmax_gradients),
+            Stage(_GRADIENTS, row_gradients.normalise_with_gradient),
+            _write(row_gradients.log_softmax_gradients),
         )
     ),
     "logsumexp_backward": Program(
-        (*_LOCATE, Stage(_TERMS, rows.normalise_or_zero), _write(rows.scaled_probabilities))
+        (
+            *_LOCATE,
+            Stage(_TERMS, row_gradients.normalise_or_zero),
+            _write(row_gradients.scaled_probabilities),
+        )
     ),
     "logsumexp_weighted_backward": Program(
         (
             *_LOCATE_WEIGHTED,
-            Stage(_WEIGHTED, rows.normalise_weighted),
-            _write(rows.scaled_probabilities),
+            Stage(_WEIGHTED, row_gradients.normalise_weighted),
+            _write(row_gradients.scaled_probabilities),
         )
     ),
     "cross_entropy_backward": Program(
         (
             *_LOCATE,
-            Stage(_KEPT_SPLIT, rows.cross_entropy_gradient),
-            _write(rows.scaled_probabilities),
+            Stage(_KEPT_SPLIT, row_gradients.cross_entropy_gradient),
+            _write(row_gradients.scaled_probabilities),
         )
     ),
     "softmax_backward_from_output": Program(
         (
-            Stage(Sweep(rows.exact_products, (SIGNED_SUM, SUM)), rows.total_product),
-            _write(rows.softmax_gradients_from_output),
+            Stage(
+                Sweep(row_gradients.exact_products, (SIGNED_SUM, SUM)), row_gradients.total_product
+            ),
+            _write(row_gradients.softmax_gradients_from_output),
         ),
         dropped=0.0,
     ),
     "log_softmax_backward_from_output": Program(
         (
-            Stage(Sweep(rows.gradients, (SIGNED_SUM,)), rows.total_gradient),
-            _write(rows.log_softmax_gradients_from_output),
+            Stage(Sweep(row_gradients.gradients, (SIGNED_SUM,)), row_gradients.total_gradient),
+            _write(row_gradients.log_softmax_gradients_from_output),
         )
     ),
 }

@@ -17,9 +17,7 @@ from .elementary import (
     LN2,
     LOG2E,
     NAN,
-    exp,
     exp_reduced,
-    expm1_negative,
     exponent_field,
     headroom,
     log,
@@ -28,9 +26,9 @@ from .elementary import (
     reduce,
     rounder,
 )
-from .graph import Expr, Format, bits, constant, equal, fma, maximum, minimum, select
-from .piecewise import chain, zero_or_nan
-from .reductions import Total, two_sum
+from .graph import Expr, Format, bits, equal, fma, maximum, minimum, select
+from .piecewise import zero_or_nan
+from .reductions import Total
 
 Terms: TypeAlias = Sequence[Expr]
 Update: TypeAlias = dict[str, Expr]
@@ -58,7 +56,7 @@ class Row(NamedTuple):
     exponent: Expr
     inverse: Expr
     inverse_low: Expr
-    others: Expr
+    owed: Expr
     log_total: Expr
     mean_high: Expr
     mean_low: Expr
@@ -67,7 +65,7 @@ class Row(NamedTuple):
     cooling_scale: Expr
 
 
-def _one(fmt: Format) -> float:
+def term_scale(fmt: Format) -> float:
     return 2.0 ** headroom(fmt)
 
 
@@ -104,32 +102,25 @@ def temper(row: Row, z: Expr) -> Terms:
     return (select(equal(z, INF), 0, u),)
 
 
-def _term(row: Row, z: Expr) -> Expr:
+def term_of(row: Row, z: Expr) -> Expr:
     """At the floor the power of two, and so the term, is exactly 0."""
     reduced = reduce(maximum(row.floor, z), magic=row.magic)
     return exp_reduced(reduced.r) * reduced.scale
 
 
-def _split(row: Row, z: Expr, term: Expr) -> tuple[Expr, Expr]:
+def split_top(row: Row, z: Expr, term: Expr) -> tuple[Expr, Expr]:
     """Return (other, count). The largest terms are only counted, so that they hide no small one."""
     top = equal(z, row.level)
     return select(top, 0, term), select(top, 1, 0)
 
 
-def _top(row: Row) -> Expr:
-    return _term(row, row.level)
+def top_term(row: Row) -> Expr:
+    return term_of(row, row.level)
 
 
-def _all_but_top(row: Row, others: Total, tops: Total) -> Expr:
+def all_but_top(row: Row, others: Total, tops: Total) -> Expr:
     """The sum of all terms but one largest."""
-    return maximum(0, fma((tops.high - 1) + tops.low, _top(row), others.value))
-
-
-def _joined(row: Row, others: Total, tops: Total) -> Total:
-    top = _top(row)
-    product = tops.value * top
-    high, low = two_sum(product, others.high)
-    return Total(high, low + (fma(tops.value, top, -product) + others.low))
+    return maximum(0, fma((tops.high - 1) + tops.low, top_term(row), others.value))
 
 
 def _defined(row: Row, tops: Expr, value: Expr) -> Expr:
@@ -145,11 +136,11 @@ def normalise(row: Row, total: Total) -> Update:
     """1 / total in two parts, so that a term that is the whole total gives exactly 1."""
     high = 1 / total.high
     low = high * fma(-total.low, high, fma(-total.high, high, 1))
-    tops = total.high * (1 / _one(high.fmt))  # True where it matters, at an infinite peak.
+    tops = total.high * (1 / term_scale(high.fmt))  # True where it matters, at an infinite peak.
     return {"inverse": _defined(row, tops, high), "inverse_low": select(total.high > 0, low, 0)}
 
 
-def _share(row: Row, term: Expr) -> Expr:
+def share(row: Row, term: Expr) -> Expr:
     """term / total."""
     return fma(term, row.inverse, term * row.inverse_low)
 
@@ -158,17 +149,17 @@ def _share(row: Row, term: Expr) -> Expr:
 
 
 def terms(row: Row, z: Expr) -> Terms:
-    term = _term(row, z)
+    term = term_of(row, z)
     return term, term
 
 
 def probabilities(row: Row, term: Expr) -> Terms:
-    return (_share(row, term),)
+    return (share(row, term),)
 
 
 def terms_and_split(row: Row, z: Expr) -> Terms:
-    term = _term(row, z)
-    return term, *_split(row, z, term), term
+    term = term_of(row, z)
+    return term, *split_top(row, z, term), term
 
 
 def normalise_and_log(row: Row, total: Total, others: Total, tops: Total) -> Update:
@@ -179,11 +170,11 @@ def normalise_and_log(row: Row, total: Total, others: Total, tops: Total) -> Upd
 
 
 def split_terms(row: Row, z: Expr) -> Terms:
-    return _split(row, z, _term(row, z))
+    return split_top(row, z, term_of(row, z))
 
 
 def take_log(row: Row, others: Total, tops: Total) -> Update:
-    log_total = log1p_finite(_all_but_top(row, others, tops) / _top(row))
+    log_total = log1p_finite(all_but_top(row, others, tops) / top_term(row))
     return {
         "log_total": _defined(row, tops.high, log_total),
         "result": row.peak / row.temperature + log_total,
@@ -236,12 +227,12 @@ def weighted_terms(row: Row, z: Expr, b: Expr) -> Terms:
     return term, select(dropped, 0, 1), term
 
 
-def _weighted_total(total: Total) -> Expr:
+def weighted_total(total: Total) -> Expr:
     return select(abs(total.high) < INF, total.value, total.high)
 
 
 def signed_log(row: Row, total: Total, count: Total) -> Update:
-    value = _weighted_total(total)
+    value = weighted_total(total)
     size = log(abs(value), row.exponent - headroom(value.fmt))
     result = row.origin / row.temperature + size
     sign = select(value > 0, 1, select(value < 0, -1, 0)) + zero_or_nan(result)
@@ -251,117 +242,3 @@ def signed_log(row: Row, total: Total, count: Total) -> Update:
 def unsigned_log(row: Row, total: Total, count: Total) -> Update:
     signed = signed_log(row, total, count)
     return {"result": select(signed["sign"] < 0, NAN, signed["result"])}
-
-
-# Backward passes
-
-
-def _cooling(row: Row) -> Update:
-    """Two multiplications cost less than a division. The second keeps the reciprocal normal."""
-    one = _one(row.temperature.fmt)
-    scale = select(row.temperature < 1 / one, one, select(row.temperature > one, 1 / one, 1))
-    return {"cooling": 1 / (row.temperature * scale), "cooling_scale": scale}
-
-
-def _per_temperature(row: Row, value: Expr) -> Terms:
-    return (value * row.cooling * row.cooling_scale,)
-
-
-def normalise_or_zero(row: Row, total: Total) -> Update:
-    """Where logsumexp is -inf, its gradient is 0."""
-    return {**normalise(row._replace(kept=total.high), total), **_cooling(row)}
-
-
-def normalise_weighted(row: Row, total: Total, count: Total) -> Update:
-    inverse = select(equal(row.peak, INF) & (count.high > 1), NAN, 1 / _weighted_total(total))
-    zero = constant(0, inverse.fmt)
-    return {
-        "inverse": select(equal(count.high, 0), 0, inverse),
-        "inverse_low": zero,
-        **_cooling(row),
-    }
-
-
-def scaled_probabilities(row: Row, term: Expr) -> Terms:
-    return _per_temperature(row, chain(row.grad, _share(row, term)))
-
-
-def split_and_terms(row: Row, z: Expr) -> Terms:
-    return terms_and_split(row, z)[1:]
-
-
-def cross_entropy_gradient(row: Row, others: Total, tops: Total) -> Update:
-    """`result` is the gradient at the label, grad (p - 1), formed from the other terms."""
-    update = {**normalise(row, _joined(row, others, tops)), **_cooling(row)}
-    labelled = _term(row, *temper(row, row.picked))
-    missing = _all_but_top(row, others, tops) + (_top(row) - labelled)
-    return {**update, "result": -_share(row._replace(**update), missing) * row.grad}
-
-
-def terms_and_products(row: Row, z: Expr, grad: Expr) -> Terms:
-    term = _term(row, z)
-    other, count = _split(row, z, term)
-    return other, count, other * (1 / _one(z.fmt)) * grad, count * grad, term
-
-
-def mean_gradient(row: Row, others: Total, tops: Total, of_others: Total, of_tops: Total) -> Update:
-    """The mean of grad under the probabilities, in two parts, so that grad - mean is accurate."""
-    one = _one(others.high.fmt)
-    update = normalise(row, _joined(row, others, tops))
-    inverse, top = update["inverse"] * one, _top(row) * (1 / one)
-    # In a confident row the share is exactly 1, and so this is exactly the top entry's grad.
-    high = fma(of_tops.high, _share(row._replace(**update), _top(row)), of_others.high * inverse)
-    left = fma(-high, others.value * (1 / one), of_others.high) + of_others.low
-    left = fma(fma(-high, tops.value, of_tops.high) + of_tops.low, top, left)
-    return {**update, "mean_high": high, "mean_low": left * inverse, **_cooling(row)}
-
-
-def softmax_gradients_from_output(row: Row, y: Expr, grad: Expr) -> Terms:
-    return _per_temperature(row, y * ((grad - row.mean_high) - row.mean_low))
-
-
-def softmax_gradients(row: Row, term: Expr, grad: Expr) -> Terms:
-    return softmax_gradients_from_output(row, _share(row, term), grad)
-
-
-def terms_and_gradients(row: Row, z: Expr, grad: Expr) -> Terms:
-    term = _term(row, z)
-    return *_split(row, z, term), grad, term
-
-
-def total_gradient(row: Row, total: Total) -> Update:
-    return {"mean_high": total.high, "mean_low": total.low, **_cooling(row)}
-
-
-def normalise_with_gradient(row: Row, others: Total, tops: Total, total: Total) -> Update:
-    update = normalise(row, _joined(row, others, tops))
-    share = _share(row._replace(**update), _all_but_top(row, others, tops))
-    return {**update, "others": share, **total_gradient(row, total)}
-
-
-def _minus_share_of_total(row: Row, grad: Expr, p: Expr, complement: Expr) -> Terms:
-    """grad - p * (sum of grad). `complement` is 1 - p, and need only be right where p > 1/2."""
-    total = row.mean_high + row.mean_low
-    confident = fma(complement, total, (grad - row.mean_high) - row.mean_low)
-    return _per_temperature(row, select(p > 0.5, confident, fma(-p, total, grad)))
-
-
-def log_softmax_gradients(row: Row, term: Expr, grad: Expr) -> Terms:
-    return _minus_share_of_total(row, grad, _share(row, term), row.others)
-
-
-def exact_products(row: Row, y: Expr, grad: Expr) -> Terms:
-    product = y * grad
-    return product, fma(y, grad, -product)
-
-
-def total_product(row: Row, total: Total, errors: Total) -> Update:
-    return total_gradient(row, Total(total.high, total.low + errors.high))
-
-
-def gradients(row: Row, y: Expr, grad: Expr) -> Terms:
-    return (grad,)
-
-
-def log_softmax_gradients_from_output(row: Row, y: Expr, grad: Expr) -> Terms:
-    return _minus_share_of_total(row, grad, exp(y), -expm1_negative(minimum(0, y)))

@@ -294,7 +294,8 @@ def softmax_cross_entropy_backward(
     index, at_label = tuple(map(np.array, call.locate_labels(labels))), call.new_per_row()
     row_grad = call.per_row(call.parameter(grad, "grad"), "grad")
     target = _arguments.empty_like(call.x, call.dtype) if out is None else out
-    call.entries("cross_entropy_backward", target, row_grad, np.array(call.x[index]), at_label)
+    run = call.run if out is None else call.entries  # Only the caller's array needs checking.
+    run("cross_entropy_backward", target, row_grad, np.array(call.x[index]), at_label)
     with np.errstate(all="ignore"):
         np.asarray(target)[index] = at_label
     return target if target.ndim or out is not None else target[()]

@@ -188,7 +188,7 @@ def test_from_output_with_where_and_temperature(name, dtype):
 @pytest.mark.parametrize("power", [-0.9, -0.4, 0.1, 0.4, 0.9])
 @pytest.mark.parametrize("name", [name for name in ALL if "backward" in name])
 def test_gradients_of_any_size(name, power, dtype):
-    """Large ones are tried where every probability is 0 or a normal number: see the next test."""
+    """Huge ones are tried where every probability is 0 or a normal number: see the next test."""
     info = np.finfo(dtype)
     for length in (3, 50):
         x = samples.mixed_logits(20, length, dtype)
@@ -197,9 +197,14 @@ def test_gradients_of_any_size(name, power, dtype):
         check(name, x, grad_scale=float(info.max) ** power)
 
 
-@pytest.mark.xfail(strict=True, reason="a probability is rounded before grad multiplies it")
-def test_a_large_gradient_lifts_a_subnormal_probability():
-    check("logsumexp_backward", np.array([0, -100], np.float32), grad_scale=65536.0)
+@pytest.mark.parametrize("dtype", FULL)
+@pytest.mark.parametrize("name", [name for name in ALL if "backward" in name])
+@pytest.mark.parametrize("grad_scale", [2.0**16, 2.0**37])
+def test_a_large_gradient_lifts_a_subnormal_probability(name, dtype, grad_scale):
+    edge = np.log(float(np.finfo(dtype).tiny))
+    x = edge + np.random.default_rng(20).uniform(-50, 5, (400, 3))
+    x[:, 0] = 0
+    check(name, x.astype(dtype), grad_scale=grad_scale)
 
 
 @pytest.mark.parametrize("dtype", FULL)
