@@ -49,7 +49,6 @@ typedef _Atomic unsigned char fa_choices[2][FA_SIZE_CLASSES];
 
 bool fa_backend_runs(int backend);
 int fa_best_c_backend(void);
-int fa_size_class(size_t elements);
 /* The calling thread's pin, else the process's default, else FA_AUTO. */
 int fa_pinned_backend(void);
 /* Pin a backend, or FA_AUTO, for this thread; FA_BACKENDS lifts the pin. Returns the old one. */

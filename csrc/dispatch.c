@@ -55,7 +55,7 @@ bool fa_backend_runs(int backend) { return running_backends() >> backend & 1; }
 
 int fa_best_c_backend(void) { return __builtin_ctz(running_backends()); }
 
-int fa_size_class(size_t elements) { return (elements >= 1 << 10) + (elements >= 1 << 20); }
+static int size_class(size_t elements) { return (elements >= 1 << 10) + (elements >= 1 << 20); }
 
 int fa_pinned_backend(void) { return pin == FA_BACKENDS ? default_backend : pin; }
 
@@ -71,7 +71,7 @@ int fa_choose(const fa_kernel *kernel, int dtype, size_t count) {
     if (kernel->loop < 0) return FA_NUMBA;
     const int pinned = fa_pinned_backend(), working = fa_working(dtype);
     if (pinned != FA_AUTO) return pinned;
-    const int size = fa_size_class(count), best = fa_best_c_backend();
+    const int size = size_class(count), best = fa_best_c_backend();
     const int tuned = kernel->choices[working][size] - 1;
     if (tuned != FA_AUTO && tuned != FA_NUMBA) return tuned;
     /* Numba targets this very CPU, which pays for compiling where there is no vector C. */
@@ -82,6 +82,6 @@ int fa_choose(const fa_kernel *kernel, int dtype, size_t count) {
 int fa_choose_for_rows(const fa_program *program, int dtype, size_t elements) {
     int backend = fa_pinned_backend();
     if (backend == FA_AUTO)
-        backend = program->choices[fa_working(dtype)][fa_size_class(elements)] - 1;
+        backend = program->choices[fa_working(dtype)][size_class(elements)] - 1;
     return backend == FA_AUTO || backend == FA_NUMBA ? fa_best_c_backend() : backend;
 }

@@ -85,7 +85,7 @@ class Operation:
             return route.elementwise(self, inputs, out)
         operands, dtype = self.prepare(inputs)
         if c.lib and (result := self._attempt(out, *operands)) is not None:
-            return result  # Only a parameter needed converting.
+            return result  # It only took reading a list, or rounding a parameter.
         outs = self.unpack(out)
         if out is not None or not c.lib or len(operands) > 1:
             shape = _arguments.common_shape(dict(zip(self.names, operands, strict=True)))

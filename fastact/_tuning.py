@@ -19,7 +19,7 @@ from ._version import VERSION
 #: Winners by kernel or row program, then by dtype, then by size class.
 Winners: TypeAlias = dict[str, dict[str, list[str]]]
 
-#: One size in each class of fa_size_class().
+#: One size in each class of size_class() in csrc/dispatch.c.
 SIZES = (256, 1 << 15, 1 << 20)
 #: A backend displaces a better-ranked one only if it takes less than this share of its time.
 _MARGIN = 0.95

@@ -12,7 +12,6 @@ void fa_tune_kernel(uintptr_t kernel, int dtype, int size_class, int backend);
 void fa_tune_program(int program, int dtype, int size_class, int backend);
 
 bool fa_backend_runs(int backend);
-int fa_size_class(size_t elements);
 int fa_pinned_backend(void);
 int fa_pin_backend(int backend);
 void fa_set_default_backend(int backend);
