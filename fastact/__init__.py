@@ -1,10 +1,12 @@
 """Fast, numerically stable activation functions for NumPy."""
 
+from . import _containers as _containers
 from . import math, special, ufuncs
-from ._activation import Activation, activation, get
-from ._c_table import _c_api as _c_api
-from ._c_table import get_include
-from ._dispatch import available_backends, use_backend
+from ._backends.c_table import _c_api as _c_api
+from ._backends.c_table import get_include
+from ._backends.choice import available_backends, use_backend
+from ._backends.threads import get_num_threads, set_num_threads
+from ._custom.activation import Activation, activation, get
 from ._functions.exponential_units import (
     celu,
     celu_backward,
@@ -50,6 +52,7 @@ from ._functions.piecewise import (
     step_backward,
     step_grad,
 )
+from ._functions.report import show_config
 from ._functions.rows import (
     log_softmax,
     log_softmax_backward,
@@ -100,9 +103,7 @@ from ._functions.sigmoids import (
     tanh_backward_from_output,
     tanh_grad,
 )
-from ._report import show_config
-from ._threads import get_num_threads, set_num_threads
-from ._tuning import tune
+from ._functions.tuning import tune
 from ._version import VERSION
 
 __version__ = VERSION

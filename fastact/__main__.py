@@ -1,6 +1,6 @@
 """`python -m fastact`."""
 
-from ._cli import main
+from ._bench.cli import main
 
 if __name__ == "__main__":
     main()

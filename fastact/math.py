@@ -15,7 +15,7 @@ __all__ = ["abs", "exp", "expm1", "log", "log1p", "maximum", "minimum", "sqrt", 
 
 @functools.cache
 def _call(name: str, data: tuple[str, ...] = ("x",), *parameters: str) -> Any:
-    from ._recipe_operation import primitive
+    from ._custom.operations import primitive
 
     return primitive(name, data, tuple(map(Parameter, parameters))).call
 

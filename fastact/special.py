@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _arguments, _integrations
-from ._backends import c
+from ._backends import extension
+from ._calls import arguments as _arguments
+from ._calls import routes
+from ._calls.operation import CALLS, OPERATIONS
+from ._calls.row_call import Axis
 from ._functions import rows
-from ._operation import CALLS, OPERATIONS
-from ._row_call import Axis
 
 __all__ = ["expit", "log_expit", "log_softmax", "logit", "logsumexp", "softmax", "softplus"]
 
@@ -22,7 +23,7 @@ def _by_ufunc(kernel: str, out: Any, x: Any, /, *parameters: float, **options: A
     if out is not None:  # An explicit None would silence NumPy's warning about `where`.
         options["out"] = out
     with np.errstate(all="ignore"):  # Casts may overflow.
-        if c.lib:
+        if extension.lib:
             return OPERATIONS[kernel].ufunc(x, *parameters, **options)
         # Numba's ufuncs have other dtype rules and no `where`, so a copy takes the keywords.
         if options.get("dtype") is not None:
@@ -132,7 +133,7 @@ def logsumexp(
     >>> fastact.special.logsumexp([1.0, 2.0], b=[1, -1], return_sign=True)
     (np.float64(1.5413...), np.float64(-1.0))
     """
-    if b is not None and not _integrations.find(a, b):
+    if b is not None and not routes.find(a, b):
         (values, b), dtype = _arguments.as_data({"a": a, "b": b})
         a = _arguments.clean(values, dtype)
     return rows.logsumexp(a, axis, b=b, keepdims=keepdims, return_sign=return_sign)

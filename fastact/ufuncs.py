@@ -5,8 +5,8 @@ A ufunc takes each numeric parameter as a required input, and does not check its
 
 import numpy as np
 
+from ._calls.operation import OPERATIONS
 from ._catalogue import ALIASES
-from ._operation import OPERATIONS
 
 _KERNEL_NAMES = {name: name for name in OPERATIONS if not name.startswith("_")} | {
     alias + suffix: name + suffix

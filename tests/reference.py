@@ -1,6 +1,6 @@
 """What the accuracy promises come to for given arguments, and assertions that hold results to it.
 
-The elementwise definitions are in fastact._reference. This adds the allowance for rounding u,
+The elementwise definitions are in fastact._bench.reference. This adds the allowance for rounding u,
 and the row functions' axes, options and backward passes.
 """
 
@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from fastact._catalogue import KERNELS, LOSS_ULP, ROW_ULP
-from fastact._reference import (
+from fastact._bench.reference import (
     Target,
     measurable,
     relative_to,
@@ -22,6 +21,7 @@ from fastact._reference import (
     widen,
     working_type,
 )
+from fastact._catalogue import KERNELS, LOSS_ULP, ROW_ULP
 
 
 class Promise(NamedTuple):

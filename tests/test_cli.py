@@ -12,18 +12,19 @@ import numpy as np
 import pytest
 
 import fastact
-from fastact import _cli, _tuning
-from fastact._cli.plot import draw
-from fastact._peers import PEER_NAMES, installed_peers, with_numpy
-from fastact._peers.contest import OURS, contest, entries_for
-from fastact._peers.problem import (
+from fastact._bench import cli
+from fastact._bench.cli.plot import draw
+from fastact._bench.peers import PEER_NAMES, installed_peers, with_numpy
+from fastact._bench.peers.contest import OURS, contest, entries_for
+from fastact._bench.peers.problem import (
     ROW_FUNCTIONS,
     Problem,
     ordinary,
     ordinary_problem,
 )
-from fastact._peers.tables import outcome_table
-from fastact._peers.timing import Entry
+from fastact._bench.peers.tables import outcome_table
+from fastact._bench.peers.timing import Entry
+from fastact._functions import tuning
 
 PEER_PACKAGES = ("torch", "jax", "onnxruntime", "scipy")
 
@@ -127,14 +128,14 @@ def test_the_race_rewrites_only_the_section_that_ran(tmp_path):
 
 
 def test_info(capsys):
-    _cli.main(["info"])
+    cli.main(["info"])
     assert ", ".join(fastact.available_backends()) in capsys.readouterr().out
 
 
 def test_tune_keeps_its_winners(tmp_path):
     done = run("tune", "relu", XDG_CACHE_HOME=str(tmp_path))
     assert done.returncode == 0, done.stderr
-    (file,) = tmp_path.rglob(os.path.basename(_tuning.cache_file()))
+    (file,) = tmp_path.rglob(os.path.basename(tuning.cache_file()))
     assert list(json.loads(file.read_text())["winners"]) == ["relu"]
     assert str(file) in done.stdout
 
@@ -153,7 +154,7 @@ def test_tune_keeps_its_winners(tmp_path):
 )
 def test_bad_arguments_are_named(arguments, message, capsys):
     with pytest.raises(SystemExit) as stop:
-        _cli.main(arguments)
+        cli.main(arguments)
     assert stop.value.code
     assert message in f"{stop.value.code}{capsys.readouterr().err}"
 
@@ -173,7 +174,7 @@ def pyplot():
 
 
 def test_plot_writes_the_function_and_its_derivative(pyplot, tmp_path):
-    _cli.main(["plot", "tanh", "prelu", "--range", "-2", "3", "--output", str(tmp_path / "a.png")])
+    cli.main(["plot", "tanh", "prelu", "--range", "-2", "3", "--output", str(tmp_path / "a.png")])
     assert pyplot.imread(tmp_path / "a.png").std() > 0
     tanh, _ = pyplot.gcf().axes
     (x, y), (_, slope) = (line.get_data() for line in tanh.get_lines())
@@ -183,7 +184,7 @@ def test_plot_writes_the_function_and_its_derivative(pyplot, tmp_path):
 
 
 def test_plot_shows_the_tail_that_a_peer_drops(pyplot, monkeypatch):
-    monkeypatch.setattr("fastact._cli.plot.installed_peers", lambda: installed_peers("NumPy"))
+    monkeypatch.setattr("fastact._bench.cli.plot.installed_peers", lambda: installed_peers("NumPy"))
     figure = pyplot.figure()
     draw(figure, ["gelu_tanh"], error=True, dtype="float32", span=None)
     forward, backward = (
@@ -196,6 +197,6 @@ def test_plot_shows_the_tail_that_a_peer_drops(pyplot, monkeypatch):
 
 def test_plot_explains_where_it_cannot_draw(pyplot, tmp_path):
     with pytest.raises(SystemExit, match="pass --output FILE"):
-        _cli.main(["plot", "relu"])
+        cli.main(["plot", "relu"])
     with pytest.raises(SystemExit, match="cannot write"):
-        _cli.main(["plot", "relu", "--output", str(tmp_path / "missing" / "a.png")])
+        cli.main(["plot", "relu", "--output", str(tmp_path / "missing" / "a.png")])

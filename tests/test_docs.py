@@ -36,7 +36,7 @@ PUBLIC = dict(public_names(fastact))
 def test_a_public_name_has_an_example_that_runs(name, tmp_path, monkeypatch):
     # tune() writes a file, and changes the choices of its process.
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    monkeypatch.setattr("fastact._tuning._install", lambda chosen: None)
+    monkeypatch.setattr("fastact._functions.tuning._install", lambda chosen: None)
     text = inspect.getdoc(PUBLIC[name])
     assert "Examples\n--------\n" in text
     test = doctest.DocTestParser().get_doctest(text, {"np": np, "fastact": fastact}, name, None, 0)

@@ -17,7 +17,7 @@ from numpy.testing import assert_array_equal
 import fastact
 from fastact import special
 from fastact._catalogue import KERNELS
-from fastact._integrations import numba_calls
+from fastact._njit import calls
 
 RNG = np.random.default_rng(0)
 LINE = np.concatenate([RNG.normal(size=190) * 4, [np.nan, np.inf, -np.inf, -0.0, -100, 1e-40, 0.3]])
@@ -49,13 +49,13 @@ def function_of(arguments, *lines):
 @pytest.fixture
 def python_calls(monkeypatch):
     """The names of the functions for which jitted code has taken the GIL."""
-    names, original = [], numba_calls.PythonCall.__call__
+    names, original = [], calls.PythonCall.__call__
 
     def counted(self, *values):
         names.append(self.function.__name__)
         return original(self, *values)
 
-    monkeypatch.setattr(numba_calls.PythonCall, "__call__", counted)
+    monkeypatch.setattr(calls.PythonCall, "__call__", counted)
     return names
 
 

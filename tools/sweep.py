@@ -15,7 +15,7 @@ from sweeping.check import NAMES, sweep
 from sweeping.inputs import Runs, float32_runs, float64_runs
 
 import fastact
-from fastact._reference import measurable
+from fastact._bench.reference import measurable
 
 FLOAT64_INPUTS = 10**8
 #: Odd, so that the runs it picks fall all over each binade.

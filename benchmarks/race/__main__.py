@@ -5,9 +5,9 @@ import random
 import time
 from pathlib import Path
 
-from fastact._peers import PEER_NAMES
-from fastact._peers.problem import EVERY_FUNCTION, FLOATS, HALVES
-from fastact._peers.tables import LEGEND, Table
+from fastact._bench.peers import PEER_NAMES
+from fastact._bench.peers.problem import EVERY_FUNCTION, FLOATS, HALVES
+from fastact._bench.peers.tables import LEGEND, Table
 
 from .findings import TARGET_HEADER, Headline, target_rows
 from .publish import publish

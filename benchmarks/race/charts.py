@@ -6,8 +6,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
-from fastact._peers import COLOURS
-from fastact._peers.contest import OURS
+from fastact._bench.peers import COLOURS
+from fastact._bench.peers.contest import OURS
 
 from .findings import Chart, Result, of
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-from fastact._peers.contest import Outcome
-from fastact._peers.tables import Table, figure, outcome_table
+from fastact._bench.peers.contest import Outcome
+from fastact._bench.peers.tables import Table, figure, outcome_table
 
 
 @dataclass

@@ -4,7 +4,7 @@ import re
 import tracemalloc
 from pathlib import Path
 
-from fastact._peers.problem import Call
+from fastact._bench.peers.problem import Call
 
 _PROCESS = Path("/proc/self")
 

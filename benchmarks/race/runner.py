@@ -8,10 +8,10 @@ from concurrent.futures import ProcessPoolExecutor
 from unittest.mock import patch
 
 import fastact
-from fastact._peers import PEER_NAMES, level_the_field
-from fastact._peers.contest import OURS
-from fastact._peers.problem import HALVES
-from fastact._reference import ulp_bound
+from fastact._bench.peers import PEER_NAMES, level_the_field
+from fastact._bench.peers.contest import OURS
+from fastact._bench.peers.problem import HALVES
+from fastact._bench.reference import ulp_bound
 
 from .findings import Finding, Result, Target
 from .sections import SECTIONS

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from fastact._bench.peers import Peer, installed_peers
+from fastact._bench.peers.contest import contest, entries_for
+from fastact._bench.peers.problem import ELEMENTWISE, EVERY_FUNCTION, FLOATS, Problem
+from fastact._bench.peers.timing import Entry
 from fastact._catalogue import FUNCTIONS
-from fastact._peers import Peer, installed_peers
-from fastact._peers.contest import contest, entries_for
-from fastact._peers.problem import ELEMENTWISE, EVERY_FUNCTION, FLOATS, Problem
-from fastact._peers.timing import Entry
 
 from .findings import Result
 

@@ -7,7 +7,7 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 
 import fastact
-from fastact._reference import Array
+from fastact._bench.reference import Array
 
 OPERATORS = {"sigmoid": "LOGISTIC", "tanh": "TANH", "elu": "ELU", "softmax": "SOFTMAX"}
 

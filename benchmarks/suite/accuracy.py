@@ -1,8 +1,8 @@
 """The largest error on a fixed sample, so that speed bought with accuracy shows."""
 
 import fastact
-from fastact._peers.problem import ELEMENTWISE, FLOATS, ROW_FUNCTIONS, ordinary_problem
-from fastact._reference import ulp_error
+from fastact._bench.peers.problem import ELEMENTWISE, FLOATS, ROW_FUNCTIONS, ordinary_problem
+from fastact._bench.reference import ulp_error
 
 
 class Error:

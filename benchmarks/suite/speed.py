@@ -8,7 +8,7 @@ import os
 import numpy as np
 
 import fastact
-from fastact._peers.problem import (
+from fastact._bench.peers.problem import (
     EVERY_FUNCTION,
     FLOATS,
     HALVES,

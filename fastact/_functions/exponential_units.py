@@ -4,7 +4,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from .._operation import CALLS
+from .._calls.operation import CALLS
 
 
 def elu(x: ArrayLike, alpha: ArrayLike = 1.0, *, out: Any = None) -> Any:

@@ -5,8 +5,9 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from .. import _arguments, _integrations
-from .._operation import CALLS
+from .._calls import arguments as _arguments
+from .._calls import routes
+from .._calls.operation import CALLS
 from .shared import Approximate, check_glu_grad, gelu_form, halves, operand_gradients
 
 
@@ -105,7 +106,7 @@ def glu(x: ArrayLike, axis: int = -1, *, out: Any = None, dim: Hashable = None) 
     >>> fastact.glu([4.0, 6.0, 0.0, np.inf])
     array([2., 6.])
     """
-    if route := _integrations.find(x, out, dim=dim):
+    if route := routes.find(x, out, dim=dim):
         return route.rows(glu, x, axis, out, dim)
     up, gate = halves(_arguments.as_array(x, "x"), axis)
     return CALLS["_sigmoid_gate"](out, gate, up)
@@ -121,7 +122,7 @@ def glu_backward(
     >>> fastact.glu_backward([1.0, 1.0], [4.0, 6.0, 0.0, np.inf])
     array([0.5, 1. , 1. , 0. ])
     """
-    if route := _integrations.find(grad, x, out, dim=dim):
+    if route := routes.find(grad, x, out, dim=dim):
         return route.rows(glu_backward, grad, x, axis, out, dim)
     (grad, x), dtype = _arguments.as_data({"grad": grad, "x": x})
     up, gate = halves(x, axis)

@@ -4,7 +4,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from .._operation import CALLS
+from .._calls.operation import CALLS
 from .shared import checked_weight, operand_gradients
 
 

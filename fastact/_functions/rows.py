@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _arguments
-from .._integrations import find
-from .._row_call import PROGRAM_INDEX, Axis, RowCall, deliver, plain_rows
+from .._calls import arguments as _arguments
+from .._calls.routes import find
+from .._calls.row_call import PROGRAM_INDEX, Axis, RowCall, deliver, plain_rows
 
 _SOFTMAX, _LOG_SOFTMAX, _LOGSUMEXP = map(PROGRAM_INDEX.get, ("softmax", "log_softmax", "logsumexp"))
 

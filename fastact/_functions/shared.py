@@ -4,9 +4,11 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from .. import _arguments, _dtypes, _integrations
-from .._operation import OPERATIONS
-from .._row_call import deliver
+from .._calls import arguments as _arguments
+from .._calls import dtypes as _dtypes
+from .._calls import routes
+from .._calls.operation import OPERATIONS
+from .._calls.row_call import deliver
 
 Approximate: TypeAlias = Literal["none", "tanh"]
 
@@ -73,7 +75,7 @@ def sum_to_shape(gradient: Any, shape: tuple[int, ...], dtype: _dtypes.DType) ->
 def operand_gradients(kernel: str, out: Any, *inputs: Any) -> Any:
     """Run a backward pass of (grad, a, b), and return the gradients in the shapes of a and b."""
     operation = OPERATIONS[kernel]
-    if route := _integrations.find(*inputs, out):
+    if route := routes.find(*inputs, out):
         return route.operand_gradients(operation, inputs, out)
     grad_shape, *shapes = map(_arguments.shape_of, inputs, operation.names)
     alike = shapes[0] == shapes[1] == grad_shape

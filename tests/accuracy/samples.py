@@ -7,8 +7,8 @@ import numpy as np
 from sweeping.inputs import landmarks, weighted
 
 import fastact
+from fastact._calls.operation import OPERATIONS
 from fastact._catalogue import KERNELS
-from fastact._operation import OPERATIONS
 
 FULL = ["float32", "float64"]
 HALF = ["float16", np.dtype(ml_dtypes.bfloat16).name]

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import fastact
+from fastact._bench.reference import ulp_bound, ulp_of
 from fastact._catalogue import LOSS_ULP
-from fastact._reference import ulp_bound, ulp_of
 
 from . import samples  # noqa: F401 (registers bfloat16)
 

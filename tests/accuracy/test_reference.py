@@ -12,8 +12,8 @@ import pytest
 import reference
 from sweeping.inputs import weighted
 
+from fastact._bench.reference import GATES, exact, measurable, ulp_error, ulp_of
 from fastact._catalogue import KERNELS
-from fastact._reference import GATES, exact, measurable, ulp_error, ulp_of
 
 from . import samples
 from .samples import FULL

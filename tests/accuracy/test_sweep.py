@@ -8,7 +8,7 @@ from sweeping.check import NAMES, parameters_of, sweep
 from sweeping.inputs import float32_runs, float64_runs
 
 import fastact
-from fastact._reference import measurable, ulp_error
+from fastact._bench.reference import measurable, ulp_error
 
 from .samples import FULL, call
 

@@ -7,7 +7,7 @@ import ml_dtypes
 import numpy as np
 
 import fastact
-from fastact._operation import OPERATIONS
+from fastact._calls.operation import OPERATIONS
 
 SPECIAL = [np.nan, np.inf, -np.inf, 0.0, -0.0, 1e-40, -1e-7, 6e4, -100, -740]
 

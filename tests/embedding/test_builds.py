@@ -11,7 +11,7 @@ import pytest
 import scipy.special
 
 import fastact
-from fastact._backends import c
+from fastact._backends import extension
 from fastact._catalogue import KERNELS
 
 ROOT = Path(__file__).parents[2]
@@ -123,7 +123,7 @@ def test_a_required_extension_fails_the_build(tmp_path):
 
 def test_the_cython_example(without_extension, tmp_path):
     """Against the wheel's header and .pxd. Its extension is borrowed, to save compiling it."""
-    assert c.lib, c.failure
+    assert extension.lib, extension.failure
     site = shutil.copytree(without_extension, tmp_path / "site")
     shutil.copy(sys.modules["fastact._fastact_core"].__file__, site / "fastact")
     check_cython_example(site, tmp_path)

@@ -11,8 +11,8 @@ import pytest
 import scipy.special
 
 import fastact
+from fastact._calls.operation import OPERATIONS
 from fastact._catalogue import KERNELS
-from fastact._operation import OPERATIONS
 
 HEADER = (Path(fastact.get_include()) / "fastact.h").read_text()
 ffi = cffi.FFI()
@@ -77,7 +77,7 @@ def test_every_kernel_matches_its_ufunc(dtype):
 
 
 def test_map_in_place_and_never_on_numba(monkeypatch):
-    monkeypatch.setitem(fastact._backends.c.exports, "compile", pytest.fail)
+    monkeypatch.setitem(fastact._backends.extension.exports, "compile", pytest.fail)
     x = np.linspace(-20, 20, 100_001)
     wanted = x / (1 + np.abs(x))
     with fastact.use_backend("numba"):

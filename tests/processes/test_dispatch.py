@@ -12,10 +12,10 @@ import numpy as np
 import pytest
 
 import fastact
-from fastact import _tuning
-from fastact._backends import NAMES, c
+from fastact._backends import NAMES, extension
+from fastact._calls.operation import OPERATIONS
 from fastact._catalogue import ROW_PROGRAMS
-from fastact._operation import OPERATIONS
+from fastact._functions import tuning
 
 from .process import alone, finish, python, start
 
@@ -25,13 +25,13 @@ vector_c = pytest.mark.skipif(BEST == "c-portable", reason="needs a choice of C 
 
 def chosen(name="sigmoid", working=0, size=100):
     if name in OPERATIONS:
-        return NAMES[c.lib.fa_kernel_backend(OPERATIONS[name].address, working, size)]
-    return NAMES[c.lib.fa_program_backend(ROW_PROGRAMS.index(name), working, size)]
+        return NAMES[extension.lib.fa_kernel_backend(OPERATIONS[name].address, working, size)]
+    return NAMES[extension.lib.fa_program_backend(ROW_PROGRAMS.index(name), working, size)]
 
 
 def store(cache, winners, identity=None):
     cache.parent.mkdir(parents=True, exist_ok=True)
-    cache.write_text(json.dumps({"identity": identity or _tuning._identity(), "winners": winners}))
+    cache.write_text(json.dumps({"identity": identity or tuning._identity(), "winners": winners}))
 
 
 def always(backend):
@@ -111,14 +111,14 @@ choices()
 @vector_c
 @alone
 def test_damaged_and_foreign_files_are_ignored():
-    cache, good = Path(_tuning.cache_file()), {"sigmoid": always("c-portable")}
+    cache, good = Path(tuning.cache_file()), {"sigmoid": always("c-portable")}
 
     def assert_ignored():
-        _tuning._load()
-        assert chosen() == BEST and not _tuning.winners
+        tuning._load()
+        assert chosen() == BEST and not tuning.winners
 
     for k in range(3):
-        store(cache, good, [word + "x" * (k == at) for at, word in enumerate(_tuning._identity())])
+        store(cache, good, [word + "x" * (k == at) for at, word in enumerate(tuning._identity())])
         assert_ignored()
     absent = next(name for name in NAMES if name not in fastact.available_backends())
     short = {"float32": [BEST], "float64": [BEST]}
@@ -139,7 +139,7 @@ def test_damaged_and_foreign_files_are_ignored():
 
     cache.rmdir()
     store(cache, {"sigmoid": always("c-portable") | {"surplus": 1}})
-    _tuning._load()
+    tuning._load()
     assert chosen() == "c-portable"
     with contextlib.redirect_stdout(io.StringIO()) as report:
         fastact.show_config()
@@ -149,19 +149,19 @@ def test_damaged_and_foreign_files_are_ignored():
 @pytest.mark.parametrize(("cost", "winner"), [(0.5, "numba"), (0.99, BEST), (2, BEST)])
 def test_only_a_clear_win_displaces_the_better_ranked_backend(cost, winner, monkeypatch):
     ticks = [0]
-    monkeypatch.setattr(_tuning, "time", SimpleNamespace(perf_counter=lambda: sum(ticks)))
+    monkeypatch.setattr(tuning, "time", SimpleNamespace(perf_counter=lambda: sum(ticks)))
 
     def workload():
         ticks.append(cost if chosen() == "numba" else 1)
 
-    assert _tuning._fastest(workload, [BEST, "numba"], 100) == winner
+    assert tuning._fastest(workload, [BEST, "numba"], 100) == winner
 
 
 def test_every_kernel_has_a_workload_that_runs():
     for name in ROW_PROGRAMS:
-        _tuning._workload(name, "float32", 256)()
+        tuning._workload(name, "float32", 256)()
     for name in OPERATIONS:
-        assert np.isfinite(_tuning._workload(name, "float32", 256)()).all()
+        assert np.isfinite(tuning._workload(name, "float32", 256)()).all()
 
 
 def test_an_unknown_name_cannot_be_tuned():
@@ -176,12 +176,12 @@ def test_two_processes_tuning_at_once(cache):
     assert list(cache.parent.iterdir()) == [cache]
     winners = json.loads(cache.read_text())["winners"]
     assert winners and set(winners) <= {"softmax", "logsumexp"}
-    assert python("import fastact; print(fastact._tuning.winners)") == f"{winners}\n"
+    assert python("import fastact; print(fastact._functions.tuning.winners)") == f"{winners}\n"
 
 
 @alone
 def test_tuning_keeps_what_another_process_has_found_meanwhile():
-    cache, steps = Path(_tuning.cache_file()), []
+    cache, steps = Path(tuning.cache_file()), []
     store(cache, {"tanh": always(BEST), "softmax": always("numba")})
     found = fastact.tune("softmax", progress=lambda *step: steps.append(step))
     assert steps == [(1, 1)]

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import fastact
-from fastact._threads import _cgroup_quota, default_threads
+from fastact._backends.threads import _cgroup_quota, default_threads
 
 from .process import linux, python
 
@@ -107,7 +107,7 @@ def test_where_the_thread_count_comes_from(own, shared, wanted, monkeypatch):
     monkeypatch.setenv("FASTACT_NUM_THREADS", own)
     monkeypatch.setenv("OMP_NUM_THREADS", shared)
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: set(range(16)), raising=False)
-    monkeypatch.setattr("fastact._threads._cgroup_quota", lambda: 3)
+    monkeypatch.setattr("fastact._backends.threads._cgroup_quota", lambda: 3)
     assert default_threads()[0] == wanted
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 import fastact
+from fastact._bench.reference import Array, Target, target, ulp_bound, ulp_of, ulps
 from fastact._catalogue import KERNELS
-from fastact._reference import Array, Target, target, ulp_bound, ulp_of, ulps
 from sweeping import estimate
 from sweeping.inputs import Runs
 

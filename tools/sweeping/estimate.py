@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from fastact._reference import Array, Target, ulp_of
+from fastact._bench.reference import Array, Target, ulp_of
 
 #: Where along a run the reference is evaluated. The cubic passes through every other one.
 NODES = np.array([0, 2, 4, 8, 12, 14, 16]) / 16

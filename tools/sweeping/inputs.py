@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastact._reference import Array
+from fastact._bench.reference import Array
 
 
 class Runs(NamedTuple):

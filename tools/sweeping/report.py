@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fastact._reference import ulp_bound
+from fastact._bench.reference import ulp_bound
 from sweeping.check import NAMES, Result
 
 _ROOT = Path(__file__).resolve().parents[2]

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 import fastact
-from fastact._peers.contest import OURS
-from fastact._peers.problem import ordinary_problem
-from fastact._peers.tables import Table, figure
-from fastact._peers.timing import Entry, best_seconds
+from fastact._bench.peers.contest import OURS
+from fastact._bench.peers.problem import ordinary_problem
+from fastact._bench.peers.tables import Table, figure
+from fastact._bench.peers.timing import Entry, best_seconds
 
 from ..findings import Finding, bound, each, ratio, table
 from ..memory import extra_bytes
@@ -27,7 +27,7 @@ def own_activation(track: Track) -> Iterator[Finding]:
     import jax
     import numba
 
-    from fastact._peers.with_jax import jitted
+    from fastact._bench.peers.with_jax import jitted
 
     results = []
     for name, dtype in track.pairs(["mish"]):

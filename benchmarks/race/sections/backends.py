@@ -7,10 +7,10 @@ from collections.abc import Iterator
 import numpy as np
 
 import fastact
-from fastact._peers import installed_peers
-from fastact._peers.contest import OURS, entries_for
-from fastact._peers.problem import ELEMENTWISE, FLOATS, ROW_FUNCTIONS, Call, ordinary_problem
-from fastact._peers.timing import Entry
+from fastact._bench.peers import installed_peers
+from fastact._bench.peers.contest import OURS, entries_for
+from fastact._bench.peers.problem import ELEMENTWISE, FLOATS, ROW_FUNCTIONS, Call, ordinary_problem
+from fastact._bench.peers.timing import Entry
 
 from ..findings import LEAD, Finding, Result, each, mean_lead, of, ratio, table
 from ..track import TRANSCENDENTAL, USUAL, Track

@@ -5,10 +5,16 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from fastact._peers.contest import OURS, entries_for
-from fastact._peers.problem import ONE_INPUT, ROW_FUNCTIONS, Problem, ordinary, ordinary_problem
-from fastact._peers.timing import Entry
-from fastact._reference import Array
+from fastact._bench.peers.contest import OURS, entries_for
+from fastact._bench.peers.problem import (
+    ONE_INPUT,
+    ROW_FUNCTIONS,
+    Problem,
+    ordinary,
+    ordinary_problem,
+)
+from fastact._bench.peers.timing import Entry
+from fastact._bench.reference import Array
 
 from ..findings import LEAD, Finding, each, ratio, table
 from ..track import TRANSCENDENTAL, Track
@@ -72,7 +78,7 @@ def _in_place(track: Track, problem: Problem) -> list[Entry]:
     entries = entries_for(problem, track.peers)
     entries[0] = Entry(OURS, Problem(problem.name, (x,)).call(out=x))
     if "PyTorch" in track.peers:
-        from fastact._peers.with_torch import tensor
+        from fastact._bench.peers.with_torch import tensor
 
         entries.append(Entry("PyTorch", getattr(tensor(x), problem.name + "_")))
     return entries

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 import fastact
-from fastact._peers.contest import OURS
-from fastact._peers.problem import Call, Problem, ordinary
-from fastact._peers.timing import Entry
-from fastact._reference import Array
+from fastact._bench.peers.contest import OURS
+from fastact._bench.peers.problem import Call, Problem, ordinary
+from fastact._bench.peers.timing import Entry
+from fastact._bench.reference import Array
 
 from ..findings import Finding, Result, each, ratio, table
 from ..track import Track
@@ -38,7 +38,7 @@ class _Api(ctypes.Structure):
 
 def _through_c_table(name: str, x: Array) -> Call:
     """Return a call into an existing output, as a C program makes it, plus ctypes' own cost."""
-    from fastact._c_table import _c_api
+    from fastact._backends.c_table import _c_api
 
     unwrap = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
     api = _Api.from_address(
@@ -79,7 +79,7 @@ def _routes(name: str, x: Array) -> dict[str, Call]:
     import scipy.special
     import xarray
 
-    from fastact._peers.with_torch import tensor
+    from fastact._bench.peers.with_torch import tensor
 
     function, along = getattr(fastact, name), {"axis": -1} if name == "softmax" else {}
     containers = {

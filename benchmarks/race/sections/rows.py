@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastact._peers.contest import OURS, entries_for
-from fastact._peers.problem import FLOATS, ROW_FUNCTIONS, Problem, ordinary
-from fastact._peers.timing import Entry
+from fastact._bench.peers.contest import OURS, entries_for
+from fastact._bench.peers.problem import FLOATS, ROW_FUNCTIONS, Problem, ordinary
+from fastact._bench.peers.timing import Entry
 
 from ..findings import LEAD, Chart, Finding, Result, bound, each, lead, mean_lead, of, ratio, table
 from ..track import Track, copy_of

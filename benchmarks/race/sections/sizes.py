@@ -6,9 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 import fastact
-from fastact._catalogue import FUNCTIONS
-from fastact._peers.contest import OURS
-from fastact._peers.problem import (
+from fastact._bench.peers.contest import OURS
+from fastact._bench.peers.problem import (
     ELEMENTWISE,
     ONE_INPUT,
     ROW_FUNCTIONS,
@@ -16,8 +15,9 @@ from fastact._peers.problem import (
     ordinary,
     ordinary_problem,
 )
-from fastact._peers.tables import Table, figure
-from fastact._peers.timing import Entry, best_seconds
+from fastact._bench.peers.tables import Table, figure
+from fastact._bench.peers.timing import Entry, best_seconds
+from fastact._catalogue import FUNCTIONS
 
 from ..findings import LEAD, Chart, Finding, bound, each, of, ratio, table
 from ..memory import extra_bytes

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 
-from fastact._peers.tables import Table, figure
+from fastact._bench.peers.tables import Table, figure
 
 from ..findings import Finding, bound
 from ..track import Track

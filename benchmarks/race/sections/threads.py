@@ -10,8 +10,8 @@ from collections.abc import Iterator
 import numpy as np
 
 import fastact
-from fastact._peers.problem import Call, ordinary_problem
-from fastact._peers.timing import Entry, wait_for_idle_pools
+from fastact._bench.peers.problem import Call, ordinary_problem
+from fastact._bench.peers.timing import Entry, wait_for_idle_pools
 
 from ..findings import LEAD, Finding, bound, each, ratio, table
 from ..track import Track

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fastact._bench.peers.contest import OURS, entries_for
+from fastact._bench.peers.problem import EVERY_FUNCTION, HALVES, ordinary_problem
+from fastact._bench.peers.timing import Entry
 from fastact._catalogue import KERNELS, ROW_PROGRAMS
-from fastact._peers.contest import OURS, entries_for
-from fastact._peers.problem import EVERY_FUNCTION, HALVES, ordinary_problem
-from fastact._peers.timing import Entry
 
 from ..findings import LEAD, Finding, Measure, Result, each, ratio, table
 from ..track import Track

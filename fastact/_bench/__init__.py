@@ -1,0 +1,1 @@
+"""The command line, the peers and the reference. The library itself imports none of this."""

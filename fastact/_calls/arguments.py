@@ -1,0 +1,99 @@
+"""Checks that name the argument at fault. They all run before any output is touched."""
+
+import operator
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from . import dtypes as _dtypes
+from .dtypes import Array, DType
+
+
+def read(value: Any, name: str) -> Array:
+    """Return an array of any dtype. A subclass, such as a matrix, stays one."""
+    try:
+        # NumPy would make an object of an integer beyond 64 bits.
+        return np.asanyarray(float(value) if type(value) is int and abs(value) >> 63 else value)
+    except (ValueError, OverflowError) as error:
+        raise ValueError(f"{name} cannot be read as an array: {error}") from None
+
+
+def shape_of(value: Any, name: str) -> tuple[int, ...]:
+    """Return its shape, without converting another library's array."""
+    return tuple((value if hasattr(value, "shape") else read(value, name)).shape)
+
+
+def as_array(value: Any, name: str) -> Array:
+    """Return an array of real numbers."""
+    array = read(value, name)
+    _dtypes.check(array.dtype, name)
+    return array
+
+
+def as_data(given: Mapping[str, Any]) -> tuple[list[Array], DType]:
+    """Return the data operands as arrays, and the dtype of their result."""
+    arrays = [as_array(value, name) for name, value in given.items()]
+    pairs = zip(arrays, given.values(), strict=True)
+    return arrays, _dtypes.result_type(a.dtype for a, v in pairs if type(v) not in (int, float))
+
+
+def common_shape(arrays: Mapping[str, Any]) -> tuple[int, ...]:
+    shapes = {name: np.shape(array) for name, array in arrays.items()}
+    # np.broadcast_shapes is slower, and stops at 32 of an array's 64 axes.
+    common = [1] * max(map(len, shapes.values()))
+    for shape in shapes.values():
+        for axis, length in enumerate(shape, -len(shape)):
+            if common[axis] == 1:
+                common[axis] = length
+            elif length not in (1, common[axis]):
+                listed = " and ".join(f"{name} {shape}" for name, shape in shapes.items())
+                raise ValueError(f"the shapes of {listed} do not broadcast together")
+    return tuple(common)
+
+
+def empty_like(array: Array, dtype: DType) -> Array:
+    """Return room for a result, in the memory order that a ufunc would choose."""
+    if 0 not in array.strides:
+        return np.empty_like(array, dtype)
+    # np.empty_like would make a broadcast axis the fastest one.
+    flags: Any = [["readonly"], ["writeonly", "allocate", "no_subtype"]]
+    return np.nditer([array, None], ["zerosize_ok"], flags, [array.dtype, dtype]).operands[1]
+
+
+def one_axis(axis: Any, ndim: int) -> int:
+    """Return an axis counted from the front."""
+    if isinstance(axis, bool) or not hasattr(axis, "__index__") or np.ndim(axis):
+        raise TypeError(f"an axis must be an integer, not {axis!r}")
+    index = operator.index(axis)
+    if not -ndim <= index < ndim:
+        raise np.exceptions.AxisError(index, ndim)
+    return index % ndim
+
+
+def check_out(out: Any, shape: tuple[int, ...], dtype: DType) -> None:
+    if not isinstance(out, np.ndarray):
+        raise TypeError(f"out must be a NumPy array, not {type(out).__name__}")
+    if out.shape != shape:
+        raise ValueError(f"out has shape {out.shape}, but the result has shape {shape}")
+    if not _dtypes.is_float(out.dtype) and not np.can_cast(dtype, out.dtype, "same_kind"):
+        raise TypeError(f"out has dtype {out.dtype}, which cannot hold a {dtype} result")
+    if not out.flags.writeable:
+        raise ValueError("out is read-only")
+
+
+def check_positive(rounded: Array, name: str) -> None:
+    """Check a parameter that has been rounded to the working type."""
+    bad = rounded[~((rounded > 0) & (rounded < np.inf))]
+    if bad.size:
+        raise ValueError(f"{name} must be positive and finite in {rounded.dtype}, not {bad[0]}")
+
+
+def clean(array: Array, dtype: DType) -> Array:
+    """Return it aligned and in this dtype, without expanding any axis that is broadcast."""
+    if array.dtype == dtype and array.flags.aligned:
+        return array
+    compact = array[(..., *(slice(None) if stride else slice(1) for stride in array.strides))]
+    with np.errstate(all="ignore"):
+        converted = compact.astype(dtype)
+    return converted if converted.shape == array.shape else np.broadcast_to(converted, array.shape)

@@ -1,0 +1,183 @@
+"""One description of a call, whichever public function it came through.
+
+An integration is a module with `handle(call)`. It takes its own library's wrapping off the
+arrays, runs the call on what is inside, and returns the wrapped results in a sequence.
+"""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from .._calls import arguments as _arguments
+from .._calls import dtypes as _dtypes
+from .._calls.operation import Operation
+from .._calls.routes import find
+from .._calls.row_call import RowCall
+from .._functions.shared import operand_gradients, sum_to_shape
+
+#: The row functions' array arguments. A call's subject comes first.
+_REQUIRED = ("x", "y", "logits", "grad", "labels")
+_OPTIONAL = ("b", "where", "bias")
+_REDUCTIONS = ("logsumexp", "softmax_cross_entropy")
+
+
+@dataclass(slots=True)
+class Call:
+    #: An Operation, or a public function that has an axis.
+    target: Any
+    name: str
+    arrays: dict[str, Any]
+    out: Any = None
+    #: The arguments that are not arrays. There are none without an axis.
+    options: dict[str, Any] = field(default_factory=dict)
+    #: Whether the results are gradients, to be summed to the shapes of the last two arrays.
+    summed: bool = False
+
+    def run(self, arrays: Mapping[str, Any], **options: Any) -> tuple[Any, ...]:
+        """Make the call on other arrays, and with any options changed."""
+        if self.summed:
+            results = operand_gradients(self.name, self.out, *arrays.values())
+        elif not self.options:
+            results = self.target.call(self.out, *arrays.values())
+        else:
+            if self.out is not None:
+                options["out"] = self.out
+            results = self.target(**arrays, **{**self.options, **options})
+        return results if type(results) is tuple else (results,)
+
+    @property
+    def outs(self) -> dict[int, Any]:
+        """The outputs that the caller gave, by the position of their result."""
+        if self.out is None:
+            return {}
+        given = (self.out,) if self.options else self.target.unpack(self.out)
+        return {k: out for k, out in enumerate(given) if out is not None}
+
+    def with_outs(self, unwrap: Callable[[Any], Any]) -> "Call":
+        if type(self.out) is tuple:
+            return replace(self, out=tuple(o if o is None else unwrap(o) for o in self.out))
+        return self if self.out is None else replace(self, out=unwrap(self.out))
+
+    def wrap(self, results: Sequence[Any], wrap: Callable[[int, Any], Any]) -> list[Any]:
+        """Apply `wrap(position, result)` to the results that did not go to `out`."""
+        given = self.outs
+        return [given[k] if k in given else wrap(k, result) for k, result in enumerate(results)]
+
+    def require_numpy_out(self) -> None:
+        for out in self.outs.values():
+            if not isinstance(out, np.ndarray):
+                raise TypeError(f"out must be a NumPy array, not {type(out).__name__}")
+
+    @property
+    def subject(self) -> str:
+        """The name of the array that the function is about."""
+        return next(name for name in self.arrays if name != "grad")
+
+    @property
+    def halves(self) -> bool:
+        """Whether it is glu or its backward pass, which have an axis but no rows."""
+        return bool(self.options) and self.name.startswith("glu")
+
+    def takes_per_row(self, argument: str) -> bool:
+        if argument == "grad":
+            return bool(self.options) and self.name.removesuffix("_backward") in _REDUCTIONS
+        return bool(self.options) and argument == "labels"
+
+    def returns_per_row(self, position: int) -> bool:
+        return bool(self.options) and (position == 1 or self.name in _REDUCTIONS)
+
+    def geometry(self) -> RowCall:
+        """Check the shapes of a row function's arrays, and return a call on zeros of that shape."""
+        entries = {k: v for k, v in self.arrays.items() if not self.takes_per_row(k)}
+        rows = RowCall(zeros(_arguments.common_shape(entries)), self.options["axis"])
+        for name in self.arrays.keys() - entries.keys():
+            rows.per_row(zeros(np.shape(self.arrays[name])), name, self.keepdims)
+        return rows
+
+    @property
+    def keepdims(self) -> bool:
+        return bool(self.options.get("keepdims"))
+
+    def with_row_axes(self, per_row: Any, rows: RowCall) -> Any:
+        """Return one value per row in a shape that broadcasts against the entries."""
+        spread = np.broadcast_to(per_row, rows.row_shape(self.keepdims))
+        return spread if self.keepdims else np.expand_dims(spread, rows.axes)
+
+
+def zeros(shape: tuple[int, ...]) -> _dtypes.Array:
+    """Return an array that takes no memory."""
+    return np.broadcast_to(np.float32(0), shape)
+
+
+def sample(value: Any) -> Any:
+    """Return a NumPy array of one valid element, with this array's dtype and dimensions."""
+    return np.ones((1,) * value.ndim, value.dtype) if find(value) else value
+
+
+def summed_gradients(call: Call) -> Sequence[Any]:
+    """Run a `summed` call on arrays that have NumPy's methods: the terms, and then their sums."""
+    terms = replace(call, summed=False, out=None)
+    shapes = [np.shape(value) for value in call.arrays.values()]
+    if len(set(shapes)) == 1:
+        return replace(terms, out=call.out).run(call.arrays)
+    _, dtype = call.target.prepare(tuple(map(sample, call.arrays.values())))
+    for k, out in call.outs.items():
+        _arguments.check_out(out, shapes[1 + k], dtype)
+    with np.errstate(all="ignore"):
+        wide = {
+            name: (value if find(value) else np.asarray(value)).astype(
+                _dtypes.working_type(dtype), copy=False
+            )
+            for name, value in call.arrays.items()
+        }
+        pairs = zip(terms.run(wide), shapes[1:], strict=True)
+        sums = [sum_to_shape(term, shape, dtype) for term, shape in pairs]
+        for k, out in call.outs.items():
+            out[...] = sums[k]
+    return call.wrap(sums, lambda _, total: total)
+
+
+@dataclass(slots=True)
+class Route:
+    """What the public functions see of an integration."""
+
+    handle: Callable[[Call], Sequence[Any]]
+
+    def _finish(self, call: Call) -> Any:
+        results = self.handle(call)
+        return results[0] if len(results) == 1 else tuple(results)
+
+    def elementwise(
+        self, operation: Operation, inputs: tuple[Any, ...], out: Any, summed: bool = False
+    ) -> Any:
+        arrays = dict(zip(operation.names, inputs, strict=True))
+        return self._finish(Call(operation, operation.kernel.name, arrays, out, {}, summed))
+
+    def operand_gradients(self, operation: Operation, inputs: tuple[Any, ...], out: Any) -> Any:
+        return self.elementwise(operation, inputs, out, summed=True)
+
+    def rows(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Take a value for every parameter of the function, in the order of its signature."""
+        options = dict(zip(_parameters(function), arguments, strict=True))
+        if find(temperature := options.get("temperature")):
+            return function(**{**options, "temperature": _plain_temperature(temperature)})
+        arrays = {name: options.pop(name) for name in _REQUIRED if name in options}
+        arrays |= {name: v for name in _OPTIONAL if (v := options.pop(name, None)) is not None}
+        out = options.pop("out", None)
+        return self._finish(Call(function, function.__name__, arrays, out, options))
+
+
+@functools.cache
+def _parameters(function: Callable[..., Any]) -> tuple[str, ...]:
+    return tuple(inspect.signature(function).parameters)
+
+
+def _plain_temperature(value: Any) -> _dtypes.Array:
+    try:
+        return np.asarray(value)
+    except (RuntimeError, TypeError) as error:
+        raise TypeError(f"temperature must be a plain number: {error}") from None

@@ -1,0 +1,202 @@
+"""Dask arrays. Arguments are checked at once, and everything else is lazy."""
+
+import functools
+import math
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import dask.array as da
+import numpy as np
+
+from .._calls import arguments as _arguments
+from .._calls.operation import OPERATIONS
+from .._calls.row_call import RowCall
+from .._functions.shared import check_glu_grad, halves
+from . import masked, refused, split_rows
+from .call import Call, sample, summed_gradients, zeros
+
+#: How many chunks' summaries one task merges.
+_FAN_IN = 8
+
+
+def handle(call: Call) -> Sequence[Any]:
+    if call.outs:
+        raise TypeError("out cannot be used with Dask arrays, which are lazy; use dask.array.store")
+    for name, value in call.arrays.items():
+        _check(call, name, value)
+    if any(map(masked.is_masked, call.arrays.values())):
+        return masked.handle(call, da.ma)
+    if call.summed:
+        return summed_gradients(call)
+    if call.halves:
+        return _glu(call)
+    return _rows(call) if call.options else _elementwise(call)
+
+
+def _check(call: Call, name: str, value: Any) -> None:
+    if not isinstance(value, da.Array):
+        return
+    chunk = value._meta
+    if not isinstance(chunk, np.ndarray | np.generic):  # It is sparse, or on a GPU.
+        refused.handle(replace(call, arrays={name: chunk}))
+    if (call.options or call.summed) and math.isnan(value.size):
+        raise ValueError(f"{name} has chunks of unknown size; call .compute_chunk_sizes()")
+
+
+def _lazy(value: Any) -> Any:
+    return value if isinstance(value, da.Array) else da.from_array(np.asarray(value), chunks=-1)
+
+
+def _on_blocks(function: Callable[..., Any], names: tuple[str, ...], *blocks: Any) -> Any:
+    return function(dict(zip(names, blocks, strict=True)))
+
+
+def _map(
+    label: str,
+    function: Callable[..., Any],
+    arrays: dict[str, Any],
+    dtype: Any,
+    reduced: Sequence[int] = (),
+) -> Any:
+    """Call `function` on a dict of matching chunks. Its result has length 1 on `reduced` axes."""
+    ndim = max(map(np.ndim, arrays.values()))
+    return da.blockwise(
+        functools.partial(_on_blocks, function, tuple(arrays)),
+        tuple(range(ndim)),
+        *_indexed(arrays, ndim),
+        adjust_chunks=dict.fromkeys(reduced, 1),
+        meta=np.empty((0,) * ndim, dtype),
+        token=label,
+    )
+
+
+def _indexed(arrays: dict[str, Any], ndim: int) -> list[Any]:
+    """Return blockwise's arguments. Numbers stay as they are, and so have no say in the dtype."""
+    arguments: list[Any] = []
+    for value in arrays.values():
+        if isinstance(value, da.Array) or np.ndim(value):
+            arguments += _lazy(value), tuple(range(ndim - np.ndim(value), ndim))
+        else:
+            arguments += value, None
+    return arguments
+
+
+def _pick(results: Any, position: int, reduced: Sequence[int] = ()) -> Any:
+    """Take one array out of an array whose chunks are tuples of results."""
+    chunks = [(1,) * len(c) if k in reduced else c for k, c in enumerate(results.chunks)]
+    return results.map_blocks(operator.getitem, position, chunks=chunks, meta=results._meta)
+
+
+def _elementwise(call: Call) -> list[Any]:
+    _, dtype = call.target.prepare(tuple(map(sample, call.arrays.values())))
+    if not any(math.isnan(n) for value in call.arrays.values() for n in np.shape(value)):
+        _arguments.common_shape(call.arrays)
+    results = _map(call.name, replace(call, arrays={}).run, call.arrays, dtype)
+    return [_pick(results, k) for k in range(call.target.kernel.outputs)]
+
+
+def _glu(call: Call) -> list[Any]:
+    axis = call.options["axis"]
+    up, gate = halves(_lazy(call.arrays["x"]), axis)
+    if call.name == "glu":
+        return [OPERATIONS["_sigmoid_gate"].call(None, gate, up)]
+    grad = call.arrays["grad"]
+    check_glu_grad(grad, up)
+    pair = OPERATIONS["_sigmoid_gate_backward"].call(None, grad, gate, up)
+    return [da.concatenate(pair[::-1], axis)]
+
+
+def _rows(call: Call) -> list[Any]:
+    rows = call.geometry()
+    axes, ndim = rows.axes, rows.x.ndim
+    arrays = {k: _lazy(v) if np.ndim(v) or k == call.subject else v for k, v in call.arrays.items()}
+    # A call on one element checks the options and the dtypes.
+    samples = {k: sample(v) for k, v in arrays.items()}
+    if "labels" in arrays:
+        samples["labels"] = np.zeros_like(samples["labels"])
+        if not isinstance(call.arrays["labels"], da.Array):
+            rows.locate_labels(call.arrays["labels"])
+    examples = call.run(samples)
+    dtype = examples[0].dtype
+
+    for name, value in arrays.items():
+        if call.takes_per_row(name) and np.ndim(value):
+            arrays[name] = call.with_row_axes(value, rows)
+    chunks, _ = da.unify_chunks(*_indexed(arrays, ndim))
+    bare = replace(call, arrays=dict.fromkeys(call.arrays))
+    reduced = [axes if call.returns_per_row(k) else () for k in range(len(examples))]
+    if all(len(chunks[k]) == 1 for k in axes):
+        both = _map(call.name, functools.partial(_whole_rows, bare, axes), arrays, dtype)
+        results = [_pick(both, k, each) for k, each in enumerate(reduced)]
+    else:
+        results = _split_rows(bare, arrays, rows, chunks, dtype, reduced)
+    return [
+        result if call.keepdims else result.squeeze(each)
+        for result, each in zip(results, reduced, strict=True)
+    ]
+
+
+def _whole_rows(call: Call, axes: tuple[int, ...], blocks: dict[str, Any]) -> list[Any]:
+    """Run the public function. In the graph, arrays of one value per row keep the row's axes."""
+    if call.keepdims:
+        return [np.asanyarray(result) for result in call.run(blocks)]
+    for name, block in blocks.items():
+        if call.takes_per_row(name) and np.ndim(block):
+            blocks[name] = block.squeeze(axes)
+    return [
+        np.expand_dims(result, axes if call.returns_per_row(k) else ())
+        for k, result in enumerate(call.run(blocks))
+    ]
+
+
+def _split_rows(
+    call: Call,
+    arrays: dict[str, Any],
+    rows: RowCall,
+    chunks: dict[int, Any],
+    dtype: Any,
+    reduced: list[tuple[int, ...]],
+) -> list[Any]:
+    """Summarise each chunk, merge the summaries in a tree, and finish each chunk from the total."""
+    axes = rows.axes
+    if "labels" in arrays:
+        arrays["labels"] = _one_hot(_lazy(arrays["labels"]), rows, chunks)
+    plan = split_rows.Plan(call.name, axes, dtype, {**call.options, "weighted": "b" in arrays})
+    parts = _map(f"{call.name}-summary", plan.summarise, arrays, split_rows.SUMMARY, axes)
+    total = da.reduction(
+        parts,
+        _unchanged,
+        plan.merge,
+        axis=axes,
+        keepdims=True,
+        dtype=split_rows.SUMMARY,
+        split_every=max(_FAN_IN, 2 ** len(axes)),
+        name=f"{call.name}-merge",
+        meta=parts._meta,
+    )
+    return [
+        _map(call.name, functools.partial(plan.per_row, k), {"total": total}, dtype)
+        if each
+        else _map(call.name, plan.entries, {**arrays, "total": total}, dtype)
+        for k, each in enumerate(reduced)
+    ]
+
+
+def _unchanged(block: Any, axis: Any, keepdims: bool) -> Any:
+    return block
+
+
+def _one_hot(labels: Any, rows: RowCall, chunks: dict[int, Any]) -> Any:
+    position, count = 0, 1
+    for axis in reversed(rows.axes):
+        steps = da.arange(rows.x.shape[axis], chunks=(chunks[axis],)) * count
+        position += steps[(..., *(None,) * (rows.x.ndim - 1 - axis))]
+        count *= rows.x.shape[axis]
+    return position == labels.map_blocks(_checked_labels, count, meta=labels._meta)
+
+
+def _checked_labels(labels: Any, count: int) -> Any:
+    RowCall(zeros((*np.shape(labels), count)), -1).locate_labels(labels)
+    return labels

@@ -1,0 +1,92 @@
+"""Masked arrays. Nullable pandas columns and Dask arrays of masked chunks come through here too."""
+
+import functools
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._calls import arguments as _arguments
+from .._calls import dtypes as _dtypes
+from .._functions.shared import halves
+from .call import Call, sample, summed_gradients
+
+
+def is_masked(value: Any) -> bool:
+    return isinstance(getattr(value, "_meta", value), np.ma.MaskedArray)
+
+
+def handle(call: Call, ma: Any = np.ma) -> Sequence[Any]:
+    """`ma` is numpy.ma or dask.array.ma."""
+    if not all(map(is_masked, call.outs.values())):
+        raise TypeError("out must be a masked array when an input is one, or the mask is lost")
+    if call.summed:
+        return summed_gradients(call)
+    masks = {k: ma.getmaskarray(v) for k, v in call.arrays.items() if is_masked(v)}
+    arrays = {k: _data(call, k, v, ma) if k in masks else v for k, v in call.arrays.items()}
+    if call.options and not call.halves:
+        results, result_masks = _rows(call, arrays, masks)
+    else:
+        results = call.with_outs(np.ma.getdata).run(arrays)
+        mask = _glu_mask(call, arrays, masks) if call.halves else _union(*masks.values())
+        result_masks = [mask] * len(results)
+
+    for k, out in call.outs.items():
+        out.unshare_mask().mask = np.broadcast_to(result_masks[k], out.shape)
+    subject = call.arrays[call.subject]
+
+    def wrap(position: int, result: Any) -> Any:
+        mask = result_masks[position]
+        mask = mask if mask.shape == result.shape else np.broadcast_to(mask, result.shape)
+        wrapped = ma.masked_array(result, mask.copy())
+        if isinstance(subject, np.ma.MaskedArray) and ma is np.ma and result.ndim:
+            # The default fill value is not kept: it may not fit the dtype.
+            with np.errstate(over="ignore"):
+                chosen = subject.fill_value != np.ma.default_fill_value(subject)
+            if chosen and subject.dtype == result.dtype:
+                wrapped.fill_value = subject.fill_value
+        return wrapped if result.ndim else wrapped[()]
+
+    return call.wrap(results, wrap)
+
+
+def _data(call: Call, name: str, value: Any, ma: Any) -> Any:
+    """What a mask hides is never checked, so arguments that have a valid range are filled."""
+    if call.options:
+        return ma.filled(value, 0) if name == "labels" else ma.getdata(value)
+    positive = any(p.name == name and p.positive for p in call.target.kernel.parameters)
+    return ma.filled(value, 1) if positive else ma.getdata(value)
+
+
+def _union(*masks: Any) -> Any:
+    return functools.reduce(operator.or_, masks) if masks else np.False_
+
+
+def _glu_mask(call: Call, arrays: dict[str, Any], masks: dict[str, Any]) -> Any:
+    axis = call.options["axis"]
+    whole = np.broadcast_to(masks.get("x", False), np.shape(arrays["x"]))
+    mask = _union(*halves(whole, axis), masks.get("grad", False))
+    return mask if call.name == "glu" else np.concatenate([mask, mask], axis)
+
+
+def _rows(call: Call, arrays: dict[str, Any], masks: dict[str, Any]) -> tuple[Any, list[Any]]:
+    """A masked entry is dropped, and a row's result is masked if all its entries are."""
+    rows = call.geometry()
+    mask = _union(
+        *(call.with_row_axes(m, rows) if call.takes_per_row(k) else m for k, m in masks.items())
+    )
+    if "logits" in arrays:  # The loss has no `where`.
+        logits = arrays["logits"]
+        dtype = _dtypes.result_type([_arguments.as_array(sample(logits), "logits").dtype])
+        arrays["logits"] = np.where(mask, np.array(-np.inf, dtype), logits)
+    elif "where" not in arrays:
+        arrays["where"] = ~mask
+    elif np.asarray(sample(arrays["where"])).dtype == np.bool_:  # Otherwise the call refuses it.
+        arrays["where"] = ~mask & arrays["where"]
+    results = call.with_outs(np.ma.getdata).run(arrays)
+    whole = np.broadcast_to(mask, rows.x.shape)
+    return results, [
+        whole.all(rows.axes, keepdims=call.keepdims) if call.returns_per_row(k) else mask
+        for k in range(len(results))
+    ]

@@ -1,0 +1,141 @@
+"""xarray's DataArrays, Variables and Datasets. Arguments are matched by dimension name."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from .._calls.row_call import normalise_axes
+from . import library_of
+from .call import Call
+
+_NAMED = (xr.DataArray, xr.Variable)
+
+
+def handle(call: Call) -> Sequence[Any]:
+    call.require_numpy_out()
+    if any(isinstance(value, xr.Dataset) for value in call.arrays.values()):
+        return _by_variable(call)
+    named = {k: v for k, v in call.arrays.items() if isinstance(v, _NAMED)}
+    for name, value in call.arrays.items():
+        if name not in named and library_of(type(value)) == "xarray":
+            raise TypeError(f"{name} must be a DataArray or Dataset, not {type(value).__name__}")
+    first = named[call.subject] if call.subject in named else next(iter(named.values()))
+    dims = tuple(dict.fromkeys(d for value in (first, *named.values()) for d in value.dims))
+    for name, value in call.arrays.items():
+        if name not in named and np.ndim(value) > len(dims):
+            raise ValueError(f"{name} has axes beyond {dims}; make it a DataArray to name them")
+    along = _row_dims(call, first, dims) if call.options else ()
+    row_dims = tuple(d for d in dims if call.keepdims or d not in along)
+    coords = _coords(call, named, along)
+
+    arrays = call.arrays | {
+        name: _data(name, value, row_dims if call.takes_per_row(name) else dims)
+        for name, value in named.items()
+    }
+    options: dict[str, Any] = {}
+    if call.options:
+        axes = tuple(map(dims.index, along))
+        options = {"axis": axes[0] if call.halves and len(axes) == 1 else axes, "dim": None}
+
+    def wrap(position: int, result: Any) -> Any:
+        if call.summed:
+            return _like_operand(result, list(call.arrays.values())[1 + position], dims)
+        per_row = call.returns_per_row(position)
+        own_dims = row_dims if per_row else dims
+        if isinstance(first, xr.Variable) and coords is None:
+            return xr.Variable(own_dims, result, first.attrs)
+        if len(named) == 1 and not per_row and result.shape == first.shape:
+            return _like(first, result)
+        own = coords if coords is not None else first.coords.to_dataset()
+        if per_row:
+            own = own.drop_dims(along, errors="ignore")
+        elif call.name == "glu":
+            own = own.isel({along[0]: slice(result.shape[axes[0]])}, missing_dims="ignore")
+        labelled = xr.DataArray(result, own.coords, own_dims, attrs=first.attrs)
+        labelled.name = getattr(first, "name", None)  # The constructor takes Dask's key for None.
+        return labelled
+
+    return call.wrap(call.run(arrays, **options), wrap)
+
+
+def _by_variable(call: Call) -> list[Any]:
+    if call.outs:
+        raise TypeError("out cannot be used with a Dataset")
+    sets = {k: v for k, v in call.arrays.items() if isinstance(v, xr.Dataset)}
+    first = next(iter(sets.values()))
+    if any(set(each.data_vars) != set(first.data_vars) for each in sets.values()):
+        raise ValueError(f"{' and '.join(sets)} must have the same data variables")
+    if not first.data_vars:
+        raise ValueError(f"{next(iter(sets))} is a Dataset with no data variables")
+    results = [
+        handle(replace(call, arrays=call.arrays | {k: v[variable] for k, v in sets.items()}))
+        for variable in first.data_vars
+    ]
+    return [
+        xr.Dataset(dict(zip(first.data_vars, each, strict=True)), attrs=first.attrs)
+        for each in zip(*results, strict=True)
+    ]
+
+
+def _row_dims(call: Call, first: Any, dims: tuple[Hashable, ...]) -> tuple[Hashable, ...]:
+    """A number counts the dimensions of the first array, whatever the others add to them."""
+    axis, dim = call.options["axis"], call.options.get("dim")
+    if dim is None and axis is not None:
+        return tuple(first.dims[k] for k in normalise_axes(axis, first.ndim))
+    if axis not in (-1, None):
+        raise ValueError("pass either dim or axis, not both")
+    if dim is None or dim is ...:
+        return dims
+    along = tuple(dim) if isinstance(dim, list | tuple) and dim not in dims else (dim,)
+    if not set(along) <= set(dims) or len(set(along)) < len(along):
+        raise ValueError(f"dim must name distinct dimensions among {dims}, not {dim!r}")
+    return along
+
+
+def _coords(call: Call, named: dict[str, Any], along: tuple[Hashable, ...]) -> Any:
+    """Check that several arrays agree, and return a Dataset of all their coordinates."""
+    if len(named) == 1:
+        return None
+    sizes: dict[Hashable, int] = {}
+    sets = []
+    for name, value in named.items():
+        # Along the row, these gradients have a length and labels of their own.
+        apart = along if name == "grad" and (call.halves or call.takes_per_row(name)) else ()
+        for dim, size in value.sizes.items():
+            if dim not in apart and sizes.setdefault(dim, size) != size:
+                raise ValueError(f"{name} has {size} entries along {dim!r}, not {sizes[dim]}")
+        if isinstance(value, xr.DataArray):
+            sets.append(value.coords.to_dataset().drop_dims(apart, errors="ignore"))
+    try:
+        return xr.merge(sets, compat="minimal", join="exact") if sets else None
+    except ValueError as error:
+        listed = " and ".join(named)
+        raise ValueError(f"the labels of {listed} differ; use xarray.align: {error}") from None
+
+
+def _data(name: str, value: Any, dims: tuple[Hashable, ...]) -> Any:
+    """Return a view whose axes are `dims`, with length 1 for those that it lacks."""
+    if value.dims == dims:
+        return value.data
+    if not set(value.dims) <= set(dims):
+        raise ValueError(f"{name} has dimensions {value.dims}, but there is a row for each {dims}")
+    data = value.data.transpose([value.dims.index(d) for d in dims if d in value.dims])
+    return data[(..., *(slice(None) if d in value.dims else None for d in dims))]
+
+
+def _like(model: Any, data: Any) -> Any:
+    result = model.copy(deep=False, data=data)
+    result.encoding = {}  # It says how the input was packed on disk, which may not suit the result.
+    return result
+
+
+def _like_operand(gradient: Any, operand: Any, dims: tuple[Hashable, ...]) -> Any:
+    """Undo _data()."""
+    if not isinstance(operand, _NAMED):
+        return gradient
+    own = [d for d in dims if d in operand.dims]
+    data = gradient[tuple(slice(None) if d in own else 0 for d in dims)]
+    return _like(operand, data.transpose([own.index(d) for d in operand.dims]))

@@ -1,0 +1,1 @@
+"""Users' activations: the tape, its derivatives, and pickling."""

@@ -1,0 +1,173 @@
+"""Timing the backends against each other, and the cache file that keeps the winners."""
+
+import contextlib
+import os
+import sys
+import time
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .._backends import NAMES, extension
+from .._backends.choice import available_backends, use_backend
+from .._calls.operation import OPERATIONS
+from .._calls.row_call import RowCall
+from .._catalogue import ROW_PROGRAMS
+from .._version import VERSION
+
+#: Winners by kernel or row program, then by dtype, then by size class.
+Winners: TypeAlias = dict[str, dict[str, list[str]]]
+
+#: One size in each class of size_class() in csrc/dispatch.c.
+SIZES = (256, 1 << 15, 1 << 20)
+#: A backend displaces a better-ranked one only if it takes less than this share of its time.
+_MARGIN = 0.95
+
+#: The choices in force.
+winners: Winners = {}
+
+
+def cache_file() -> str:
+    folders = {"win32": "~/AppData/Local", "darwin": "~/Library/Caches"}
+    folder = os.environ.get("XDG_CACHE_HOME", "")
+    if not os.path.isabs(folder):  # The XDG specification says to ignore a relative one.
+        folder = folders.get(sys.platform, "~/.cache")
+    return os.path.join(os.path.expanduser(folder), "fastact", "tuning.json")
+
+
+def cpu_name() -> str:
+    with contextlib.suppress(OSError), open("/proc/cpuinfo") as file:
+        for line in file:
+            if line.startswith(("model name", "CPU part")):
+                return line.partition(":")[2].strip()
+    import platform
+
+    return platform.processor() or platform.machine()
+
+
+def _identity() -> list[str]:
+    return [VERSION, cpu_name(), *available_backends()]
+
+
+def _install(chosen: Winners) -> None:
+    """Put choices into the dispatcher's table: all of them, or none if any is damaged."""
+    indices = {name: NAMES.index(name) for name in available_backends()}
+    entries = [
+        (extension.lib.fa_tune_kernel, OPERATIONS[name].address, working, size, indices[backend])
+        if name in OPERATIONS
+        else (
+            extension.lib.fa_tune_program,
+            ROW_PROGRAMS.index(name),
+            working,
+            size,
+            indices[backend],
+        )
+        for name, by_dtype in chosen.items()
+        for working, dtype in enumerate(extension.WORKING_TYPES)
+        for size, backend in zip(range(len(SIZES)), by_dtype[dtype], strict=True)
+    ]
+    for tune_one, *arguments in entries:
+        tune_one(*arguments)
+    for name, by_dtype in chosen.items():
+        winners[name] = {dtype: list(by_dtype[dtype]) for dtype in extension.WORKING_TYPES}
+
+
+def _load() -> None:
+    damage = (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError)
+    with contextlib.suppress(*damage), open(cache_file()) as file:
+        import json  # Most imports of fastact find no file, and need not pay for this.
+
+        stored = json.load(file)
+        if stored["identity"] == _identity():
+            _install(stored["winners"])
+
+
+def _save() -> None:
+    """Write under another name first, so that a reader never sees half a file."""
+    import json
+    import tempfile
+
+    folder = os.path.dirname(cache_file())
+    if not os.path.isabs(folder):  # There is no home.
+        return
+    with contextlib.suppress(OSError):
+        os.makedirs(folder, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder) as private:
+            draft = os.path.join(private, "tuning.json")
+            with open(draft, "w") as file:
+                json.dump({"identity": _identity(), "winners": winners}, file)
+            os.replace(draft, cache_file())
+
+
+def _workload(name: str, dtype: str, size: int) -> Callable[[], Any]:
+    x = np.linspace(0.05, 0.95, size, dtype=dtype)
+    out = np.empty_like(x)
+    if name in OPERATIONS:
+        operation = OPERATIONS[name]
+        kernel = operation.kernel
+        inputs = [x] * len(kernel.data) + [0.5] * len(kernel.parameters)
+        return lambda: operation.call(out if kernel.outputs == 1 else None, *inputs)
+    rows = x.reshape(-1, 128)
+    call, target = RowCall(rows, -1, b=rows), out.reshape(rows.shape)
+    return lambda: call.run(name, target, rows[:, :1], rows[:, :1])
+
+
+def _fastest(workload: Callable[[], Any], candidates: list[str], size: int) -> str:
+    best = dict.fromkeys(candidates, float("inf"))
+    for _ in range(max(4, min(20, SIZES[-1] // size))):  # Interleaved, against drifting noise.
+        for backend in candidates:
+            with use_backend(backend):
+                start = time.perf_counter()
+                workload()
+                best[backend] = min(best[backend], time.perf_counter() - start)
+    return next(b for b in candidates if best[b] * _MARGIN <= min(best.values()))
+
+
+def tune(*names: str, progress: Callable[[int, int], None] | None = None) -> Winners:
+    """Time the backends for each function, dtype and size, and use and keep the winners.
+
+    They are kept in the user's cache folder, where later processes find them.
+
+    Parameters
+    ----------
+    *names : str
+        The kernels to time, such as "sigmoid" or "softmax_backward". The default is all.
+    progress : callable, optional
+        Called after each kernel with how many are done, and of how many.
+
+    Returns
+    -------
+    winners : dict
+        By kernel and then by dtype, the backends for small, medium and large arrays.
+
+    Examples
+    --------
+    >>> sorted(fastact.tune("softmax")["softmax"])
+    ['float32', 'float64']
+    """
+    everything = (*OPERATIONS, *ROW_PROGRAMS)
+    if unknown := set(names) - set(everything):
+        raise ValueError(f"cannot tune {', '.join(sorted(unknown))}: no such kernel")
+    if not extension.lib:
+        return {}
+    # Portable C is the last resort, and is far too slow to be worth timing beside vector code.
+    best, *others = available_backends()
+    backends = [best, *(name for name in others if name != "c-portable")]
+    chosen: Winners = {}
+    for name in names or everything:
+        candidates = backends if name in OPERATIONS else backends[:-1]
+        chosen[name] = {
+            dtype: [_fastest(_workload(name, dtype, size), candidates, size) for size in SIZES]
+            for dtype in extension.WORKING_TYPES
+        }
+        if progress:
+            progress(len(chosen), len(names or everything))
+    _load()  # Keep what another process has tuned since this one started.
+    _install(chosen)
+    _save()
+    return chosen
+
+
+if extension.lib:
+    _load()

@@ -1,0 +1,1 @@
+"""Calls from inside Numba-compiled code."""

@@ -1,0 +1,199 @@
+"""A call from jitted code: its types, and the route that it takes.
+
+Numbers go through the formula, inlined. Arrays take a route without the GIL where one fits. All
+other calls, bad ones included, are passed to the Python function, whose checks then serve both.
+"""
+
+import functools
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numba import typeof, types
+from numba.core import cgutils
+from numba.core.errors import TypingError
+from numba.core.typing import signature
+from numba.extending import lower_builtin
+from numba.np.numpy_support import as_dtype
+
+from . import elementwise, row_calls
+from .callees import Callee
+from .site import Site, constant_of, is_constant, is_number
+
+#: Arguments that choose the formula or the type of the result.
+_SWITCHES = ("approximate", "keepdims", "return_sign", "return_logsumexp")
+_Argument = inspect.Parameter
+
+
+class PythonCall:
+    """Calls the Python function with boxed values, and fits the result to its declared type."""
+
+    def __init__(self, function: Any, arguments: Mapping[str, Any]) -> None:
+        self.function = function
+        self.constants = {k: constant_of(t) for k, t in arguments.items() if is_constant(t)}
+        self.variables = [name for name in arguments if name not in self.constants]
+        # Numba boxes them as Python floats, which would have no say in the result's dtype.
+        self.singles = [name for name, type_ in arguments.items() if type_ == types.float32]
+        parameters = inspect.signature(function).parameters.values()
+        self.unnamed = [p.name for p in parameters if p.kind is _Argument.POSITIONAL_ONLY]
+        self.orders: list[Any] = []
+
+    def apply(self, *values: Any) -> Any:
+        given = self.constants | dict(zip(self.variables, values, strict=True))
+        for name in self.singles:
+            if isinstance(given[name], float):
+                given[name] = np.float32(given[name])
+        unnamed = [given.pop(name) for name in self.unnamed]
+        return self.function(*unnamed, **given)
+
+    def __call__(self, *values: Any) -> Any:
+        result = self.apply(*values)
+        if isinstance(result, tuple):
+            return tuple(map(_ordered, result, self.orders))
+        return _ordered(result, self.orders[0])
+
+
+def _ordered(result: Any, order: Any) -> Any:
+    return np.asarray(result, order=order) if order else result
+
+
+def _check(name: str, type_: Any) -> None:
+    if name in _SWITCHES and not is_constant(type_):
+        raise TypeError(f"{name} must be a constant in jitted code, not a variable of type {type_}")
+    several = name in ("axis", "out") and isinstance(type_, types.BaseTuple)
+    for part in type_ if several else [type_]:
+        if not (is_constant(part) or is_number(part) or isinstance(part, types.Array)):
+            raise TypeError(f"{name} must be a real number or an array in jitted code, not {type_}")
+
+
+def _sample(name: str, type_: Any) -> Any:
+    """A value of this type that is valid beside all other samples."""
+    if isinstance(type_, types.Array):
+        last = 2 if name in ("x", "logits") else 1  # Room for glu's halves, and for label 1.
+        return np.ones((*[1] * type_.ndim, last)[1:], as_dtype(type_.dtype))
+    if isinstance(type_, types.BaseTuple):
+        return tuple(_sample(name, part) - k for k, part in enumerate(type_))
+    value = as_dtype(types.unliteral(type_)).type(1).item()
+    return -value if name == "axis" and not isinstance(value, bool) else value
+
+
+def _result_type(call: PythonCall, arguments: Mapping[str, Any]) -> Any:
+    """Learn it from a tiny call, so that no rule for dtypes or axes is written twice."""
+    samples = [None if name == "out" else _sample(name, arguments[name]) for name in call.variables]
+    trial = call.apply(*samples)
+    results = [typeof(part) for part in (trial if isinstance(trial, tuple) else [trial])]
+    arrays = [t for name, t in arguments.items() if isinstance(t, types.Array) and name != "out"]
+    rank = max((array.ndim for array in arrays), default=0)
+    fortran = all(array.layout == "F" for array in arrays if array.ndim == rank)
+    for k, result in enumerate(results):
+        if isinstance(result, types.Array):
+            results[k] = result.copy(layout="F" if fortran and result.ndim == rank > 1 else "C")
+    out = arguments.get("out", types.none)
+    for k, given in enumerate(out if isinstance(out, types.BaseTuple) else [out]):
+        if not is_constant(given):
+            if not isinstance(given, types.Array) or k >= len(results):
+                raise TypeError(f"out must be an array for each result, not {out}")
+            results[k] = given
+    call.orders = [isinstance(r, types.Array) and r.layout.replace("A", "K") for r in results]
+    return types.Tuple(results) if isinstance(trial, tuple) else results[0]
+
+
+def _box(context: Any, builder: Any, type_: Any, value: Any) -> Any:
+    """Numba's own boxing of arrays needs an environment, which a cached callee may lack."""
+    api = context.get_python_api(builder)
+    if isinstance(type_, types.Array):
+        dtype = api.unserialize(api.serialize_object(as_dtype(type_.dtype)))
+        boxed = api.nrt_adapt_ndarray_to_python(type_, value, dtype)
+        api.decref(dtype)
+        return boxed
+    if not isinstance(type_, types.BaseTuple):
+        return api.from_native_value(types.unliteral(type_), value)
+    parts = api.tuple_new(len(type_))
+    for k, part in enumerate(type_):
+        api.tuple_setitem(parts, k, _box(context, builder, part, builder.extract_value(value, k)))
+    return parts
+
+
+def _call_python(site: Site, call: PythonCall) -> None:
+    context, builder = site.context, site.builder
+    api = context.get_python_api(builder)
+    gil = api.gil_ensure()
+
+    def raise_if(failed: Any) -> None:
+        with cgutils.if_unlikely(builder, failed):
+            api.gil_release(gil)
+            context.call_conv.return_exc(builder)
+
+    function = api.unserialize(api.serialize_object(call))
+    raise_if(cgutils.is_null(builder, function))
+    boxed = [_box(context, builder, site.types[k], site.values[k]) for k in call.variables]
+    raise_if(api.c_api_error())
+    result = api.call_function_objargs(function, boxed)
+    for reference in (function, *boxed):
+        api.decref(reference)
+    raise_if(cgutils.is_null(builder, result))
+    native = api.to_native_value(site.result_type, result)
+    api.decref(result)
+    raise_if(native.is_error)
+    api.gil_release(gil)
+    site.finish(native.value)
+
+
+@functools.cache
+def _plan(callee: Callee, names: tuple[str, ...], given: tuple[Any, ...]) -> tuple[Any, Any]:
+    """Return the type of the result, and what generates the call's code."""
+    arguments = dict(zip(names, given, strict=True))
+    for pair in arguments.items():
+        _check(*pair)
+    call = PythonCall(callee.function, arguments)
+    formula = elementwise.find_formula(call.apply, call.variables, arguments)
+    if formula and all(is_number(arguments[name]) for name in call.variables):
+        return formula.result_type, formula.on_numbers
+    result_type = _result_type(call, arguments)
+
+    def generate(site: Site) -> None:
+        if formula:
+            formula.try_on_arrays(site)
+        else:
+            row_calls.try_rows(site, callee.function.__name__)
+        site.decline()
+        _call_python(site, call)
+
+    return result_type, generate
+
+
+@functools.cache
+def _register(callee: Callee) -> inspect.Signature:
+    """Return the signature by which Numba is to line the arguments up."""
+    parameters = inspect.signature(callee.function).parameters.values()
+    named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+    names = tuple(p.name for p in named)
+
+    def lower(context: Any, builder: Any, sig: Any, values: Any) -> Any:
+        site = Site(context, builder, sig, names, values)
+        _plan(callee, names, sig.args)[1](site)
+        return site.result()
+
+    lower_builtin(callee.get_impl_key(None), types.VarArg(types.Any))(lower)
+    # Numba misplaces keyword-only arguments.
+    flat = [p.replace(kind=_Argument.POSITIONAL_OR_KEYWORD) for p in named]
+    return inspect.Signature(flat, __validate_parameters__=False)
+
+
+def resolve(callee: Callee, args: tuple[Any, ...], kws: dict[str, Any]) -> Any:
+    """Return the signature of a call, with an entry for each parameter."""
+    flat = _register(callee)
+    try:
+        inspect.signature(callee.function).bind(*args, **kws)
+        if not flat.parameters:  # It stands for a missing derivative, and says why.
+            callee.function()
+        bound = flat.bind(*args, **kws).arguments
+        given = tuple(
+            bound[name] if name in bound else types.Omitted(parameter.default)
+            for name, parameter in flat.parameters.items()
+        )
+        result_type, _ = _plan(callee, tuple(flat.parameters), given)
+    except (TypeError, ValueError) as error:
+        raise TypingError(f"{callee.function.__name__}(): {error}") from None
+    return signature(result_type, *given).replace(pysig=flat)

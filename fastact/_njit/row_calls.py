@@ -1,0 +1,195 @@
+"""Row calls that jitted code makes without the GIL, through `rows` in the table of fastact.h.
+
+That checks the values and the overlap, and has written nothing if it fails.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from .callees import TABLE_SYMBOL
+from .site import Site, constant_of, is_array_of, is_constant, is_number
+
+#: In the order of fastact_row_function.
+_FUNCTIONS = (
+    "softmax",
+    "log_softmax",
+    "logsumexp",
+    "softmax_cross_entropy",
+    "softmax_backward",
+    "log_softmax_backward",
+    "logsumexp_backward",
+    "softmax_cross_entropy_backward",
+    "softmax_backward_from_output",
+    "log_softmax_backward_from_output",
+)
+#: In the order of fastact_row_call.
+_OPERANDS = ("x", "grad", "b", "bias", "where", "out", "row_grad", "labels", "result", "sign")
+_ROWS_IN_TABLE = 4
+
+_INT, _WORD, _MASK = ir.IntType(32), cgutils.intp_t, ir.IntType(64)
+_WORDS = _WORD.as_pointer()
+_OPERAND = ir.LiteralStructType([cgutils.voidptr_t, _WORDS])
+_CALL = ir.LiteralStructType([_INT, _INT, _WORDS, _MASK, ir.DoubleType(), *[_OPERAND] * 10])
+_ROWS = ir.FunctionType(_INT, [_INT, _CALL.as_pointer()])
+
+
+def _on_stack(builder: Any, words: Sequence[Any]) -> Any:
+    place = cgutils.alloca_once_value(builder, cgutils.pack_array(builder, words))
+    return builder.bitcast(place, _WORDS)
+
+
+def _axes(site: Site, ndim: int) -> Any:
+    """Return a bit for each axis that rows run along."""
+    builder, type_ = site.builder, site.types["axis"]
+    if not site.has("axis"):
+        return _MASK(2**ndim - 1)
+    if isinstance(type_, types.BaseTuple):
+        parts = zip(site.items(site.values["axis"]), type_, strict=True)
+        axes = [site.context.cast(builder, *part, types.int64) for part in parts]
+    else:
+        axes = [site.number("axis", types.int64)]
+    mask = _MASK(0)
+    for axis in axes:
+        from_end = builder.icmp_signed("<", axis, _MASK(0))
+        index = builder.select(from_end, builder.add(axis, _MASK(ndim)), axis)
+        site.require(builder.icmp_unsigned("<", index, _MASK(ndim)))
+        bit = builder.shl(_MASK(1), index)
+        site.require(cgutils.is_null(builder, builder.and_(mask, bit)))
+        mask = builder.or_(mask, bit)
+    return mask
+
+
+def _row_shape(site: Site, shape: Sequence[Any], axes: Any, ndim: int) -> list[Any]:
+    """Return the shape with the row's axes as 1 or, if `ndim` is less, without them."""
+    builder = site.builder
+    along = [builder.trunc(builder.lshr(axes, _MASK(d)), cgutils.bool_t) for d in range(len(shape))]
+    if ndim == len(shape):
+        return [builder.select(flag, _WORD(1), n) for flag, n in zip(along, shape, strict=True)]
+    kept, count = _on_stack(builder, shape), _WORD(0)
+    for flag, length in zip(along, shape, strict=True):
+        builder.store(length, builder.gep(kept, [count]))
+        count = builder.add(count, builder.zext(builder.not_(flag), _WORD))
+    site.require_equal([count], [_WORD(ndim)])
+    return [builder.load(cgutils.gep(builder, kept, d)) for d in range(ndim)]
+
+
+def _broadcast(site: Site, array: Any, shape: Sequence[Any]) -> tuple[Any, Any]:
+    builder, lengths = site.builder, site.items(array.shape)
+    strides = [_WORD(0)] * (len(shape) - len(lengths))
+    own = zip(lengths, site.items(array.strides), shape[len(strides) :], strict=True)
+    for length, stride, wanted in own:
+        single = builder.icmp_signed("==", length, _WORD(1))
+        site.require(builder.or_(single, builder.icmp_signed("==", length, wanted)))
+        strides.append(builder.select(single, _WORD(0), stride))
+    return array.data, _on_stack(builder, strides)
+
+
+def _fits(site: Site, x: Any, operands: dict[str, str], reduces: bool) -> bool:
+    """Whether the table takes arguments of these types as they are."""
+    if not (isinstance(x, types.Array) and x.ndim and x.dtype in types.real_domain):
+        return False
+    for operand, name in operands.items():
+        type_, per_row = site.types[name], operand in ("row_grad", "labels")
+        dtype = {"where": types.boolean, "labels": types.int64}.get(operand, x.dtype)
+        if per_row and is_number(type_):
+            continue
+        if (
+            not is_array_of(type_, dtype)
+            or type_.ndim > x.ndim
+            or (per_row and type_.layout != "C")
+        ):
+            return False
+    if site.has("out"):
+        out = site.types["out"]
+        if reduces or not (is_array_of(out, x.dtype) and out.mutable and out.ndim == x.ndim):
+            return False
+    axis = site.types["axis"]
+    return (
+        not site.has("dim")
+        and (is_constant(axis) or not isinstance(axis, types.Array))
+        and is_number(site.types.get("temperature", types.float64))
+    )
+
+
+def try_rows(site: Site, function: str) -> None:
+    if function not in _FUNCTIONS:
+        return
+    context, builder = site.context, site.builder
+    names = {name: name for name in ("grad", "b", "bias", "where", "labels") if site.has(name)}
+    names["x"] = next(name for name in ("x", "a", "y", "logits") if name in site.types)
+    if function in ("logsumexp_backward", "softmax_cross_entropy_backward"):
+        names["row_grad"] = names.pop("grad")
+    x_type, reduces = site.types[names["x"]], function in ("logsumexp", "softmax_cross_entropy")
+    if not _fits(site, x_type, names, reduces):
+        return
+    pair = isinstance(site.result_type, types.BaseTuple)
+    result_types = list(site.result_type) if pair else [site.result_type]
+    keepdims = bool(constant_of(site.types.get("keepdims")))
+
+    slot = builder.module.globals.get(TABLE_SYMBOL)
+    table = builder.load(slot or ir.GlobalVariable(builder.module, _WORDS, TABLE_SYMBOL))
+    site.require(cgutils.is_not_null(builder, table))
+    shape, axes = site.items(site.array(names["x"]).shape), _axes(site, x_type.ndim)
+    operands = {}
+    for operand, name in names.items():
+        if is_number(site.types[name]):
+            number = site.number(name, types.int64 if operand == "labels" else x_type.dtype)
+            zeros = _on_stack(builder, [_WORD(0)] * len(shape))
+            operands[operand] = cgutils.alloca_once_value(builder, number), zeros
+        elif operand in ("row_grad", "labels"):
+            array, ndim = site.array(name), site.types[name].ndim
+            if (ndim == len(shape)) != keepdims:
+                return
+            site.require_equal(site.items(array.shape), _row_shape(site, shape, axes, ndim))
+            operands[operand] = array.data, _WORDS(None)
+        else:
+            operands[operand] = _broadcast(site, site.array(name), shape)
+
+    # From here on there are references to give back, so nothing may decline but the call itself.
+    outputs = list(
+        zip(("result", "sign") if reduces else ("out", "result"), result_types, strict=False)
+    )
+    ndim = getattr(result_types[-1], "ndim", 0)
+    row_shape = _row_shape(site, shape, axes, ndim) if reduces or pair else []
+    results = []
+    for operand, type_ in outputs:
+        if isinstance(type_, types.Array):
+            whole = operand == "out"
+            array = site.out_array(type_, shape) if whole else site.new_array(type_, row_shape)
+            dense = not whole and ndim < len(shape)
+            operands[operand] = (
+                array.data,
+                _WORDS(None) if dense else _on_stack(builder, site.items(array.strides)),
+            )
+            results.append(array._getpointer())
+        else:
+            results.append(cgutils.alloca_once(builder, context.get_value_type(type_)))
+            operands[operand] = results[-1], _WORDS(None)
+
+    tempered = "temperature" in site.types
+    fields = [
+        _INT(int(x_type.dtype == types.float64)),
+        _INT(len(shape)),
+        _on_stack(builder, shape),
+        axes,
+        site.number("temperature", types.float64) if tempered else ir.DoubleType()(1),
+    ]
+    for operand in _OPERANDS:
+        data, strides = operands.get(operand, (_WORDS(None), _WORDS(None)))
+        fields.append(
+            cgutils.pack_struct(builder, [builder.bitcast(data, cgutils.voidptr_t), strides])
+        )
+    call = cgutils.alloca_once_value(builder, cgutils.pack_struct(builder, fields))
+    rows = builder.inttoptr(
+        builder.load(cgutils.gep(builder, table, _ROWS_IN_TABLE)), _ROWS.as_pointer()
+    )
+    status = builder.call(rows, [_INT(_FUNCTIONS.index(function)), call])
+    values = [builder.load(place) for place in results]
+    result = context.make_tuple(builder, site.result_type, values) if pair else values[0]
+    with builder.if_then(cgutils.is_null(builder, status), likely=True):
+        site.finish(result)
+    context.nrt.decref(builder, site.result_type, result)
