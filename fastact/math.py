@@ -6,7 +6,7 @@ On arrays they follow the rules of the other elementwise functions, and compile 
 import functools
 from typing import Any
 
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from ._catalogue import Parameter
 
@@ -14,13 +14,13 @@ __all__ = ["abs", "exp", "expm1", "log", "log1p", "maximum", "minimum", "sqrt", 
 
 
 @functools.cache
-def _call(name: str, data: tuple[str, ...] = ("x",), *parameters: str) -> Any:
+def _operation(name: str, data: tuple[str, ...] = ("x",), *parameters: str) -> Any:
     from ._custom.operations import primitive
 
-    return primitive(name, data, tuple(map(Parameter, parameters))).call
+    return primitive(name, data, tuple(map(Parameter, parameters)))
 
 
-def exp(x: ArrayLike, *, out: Any = None) -> Any:
+def exp(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
     """e^x.
 
     Examples
@@ -28,10 +28,10 @@ def exp(x: ArrayLike, *, out: Any = None) -> Any:
     >>> fastact.math.exp([0.0, 1.0])
     array([1.        , 2.71828183])
     """
-    return _call("exp")(out, x)
+    return _operation("exp").in_dtype(dtype).call(out, x)
 
 
-def expm1(x: ArrayLike, *, out: Any = None) -> Any:
+def expm1(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
     """e^x - 1, accurate near 0.
 
     Examples
@@ -39,10 +39,10 @@ def expm1(x: ArrayLike, *, out: Any = None) -> Any:
     >>> fastact.math.expm1([1e-20])
     array([1.e-20])
     """
-    return _call("expm1")(out, x)
+    return _operation("expm1").in_dtype(dtype).call(out, x)
 
 
-def log(x: ArrayLike, *, out: Any = None) -> Any:
+def log(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
     """The natural logarithm: -inf at 0, and NaN below.
 
     Examples
@@ -50,10 +50,10 @@ def log(x: ArrayLike, *, out: Any = None) -> Any:
     >>> fastact.math.log([0.0, 1.0])
     array([-inf,   0.])
     """
-    return _call("log")(out, x)
+    return _operation("log").in_dtype(dtype).call(out, x)
 
 
-def log1p(x: ArrayLike, *, out: Any = None) -> Any:
+def log1p(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
     """log(1 + x), accurate near 0.
 
     Examples
@@ -61,10 +61,10 @@ def log1p(x: ArrayLike, *, out: Any = None) -> Any:
     >>> fastact.math.log1p([1e-20])
     array([1.e-20])
     """
-    return _call("log1p")(out, x)
+    return _operation("log1p").in_dtype(dtype).call(out, x)
 
 
-def sqrt(x: ArrayLike, *, out: Any = None) -> Any:
+def sqrt(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
     """The square root: NaN below 0.
 
     Examples
@@ -72,10 +72,10 @@ def sqrt(x: ArrayLike, *, out: Any = None) -> Any:
     >>> fastact.math.sqrt([4.0, 9.0])
     array([2., 3.])
     """
-    return _call("sqrt")(out, x)
+    return _operation("sqrt").in_dtype(dtype).call(out, x)
 
 
-def abs(x: ArrayLike, *, out: Any = None) -> Any:
+def abs(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
     """|x|. Its derivative at 0 is 0.
 
     Examples
@@ -83,10 +83,10 @@ def abs(x: ArrayLike, *, out: Any = None) -> Any:
     >>> fastact.math.abs([-2.0, 3.0])
     array([2., 3.])
     """
-    return _call("absolute")(out, x)
+    return _operation("absolute").in_dtype(dtype).call(out, x)
 
 
-def minimum(a: ArrayLike, b: ArrayLike, *, out: Any = None) -> Any:
+def minimum(a: ArrayLike, b: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
     """The smaller of a and b, or NaN if either is. At a tie each gets half of the derivative.
 
     Examples
@@ -94,10 +94,10 @@ def minimum(a: ArrayLike, b: ArrayLike, *, out: Any = None) -> Any:
     >>> fastact.math.minimum([-1.0, 2.0], 0.0)
     array([-1.,  0.])
     """
-    return _call("minimum", ("a", "b"))(out, a, b)
+    return _operation("minimum", ("a", "b")).in_dtype(dtype).call(out, a, b)
 
 
-def maximum(a: ArrayLike, b: ArrayLike, *, out: Any = None) -> Any:
+def maximum(a: ArrayLike, b: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
     """The larger of a and b, or NaN if either is. At a tie each gets half of the derivative.
 
     Examples
@@ -105,10 +105,17 @@ def maximum(a: ArrayLike, b: ArrayLike, *, out: Any = None) -> Any:
     >>> fastact.math.maximum([-1.0, 2.0], 0.0)
     array([0., 2.])
     """
-    return _call("maximum", ("a", "b"))(out, a, b)
+    return _operation("maximum", ("a", "b")).in_dtype(dtype).call(out, a, b)
 
 
-def where(condition: ArrayLike, a: ArrayLike, b: ArrayLike, *, out: Any = None) -> Any:
+def where(
+    condition: ArrayLike,
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    out: Any = None,
+    dtype: DTypeLike | None = None,
+) -> Any:
     """a where the condition holds, else b. The side not taken reaches no value or derivative.
 
     Examples
@@ -116,4 +123,4 @@ def where(condition: ArrayLike, a: ArrayLike, b: ArrayLike, *, out: Any = None) 
     >>> fastact.math.where([True, False], [1.0, 2.0], 0.0)
     array([1., 0.])
     """
-    return _call("where", ("a", "b"), "condition")(out, a, b, condition)
+    return _operation("where", ("a", "b"), "condition").in_dtype(dtype).call(out, a, b, condition)

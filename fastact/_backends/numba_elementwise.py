@@ -178,18 +178,26 @@ def compile_ufunc(kernel: Kernel, trace: Callable[[Format], Graph]) -> np.ufunc:
 
 
 def apply_in_blocks(
-    ufunc: np.ufunc, inputs: Sequence[Any], outputs: Sequence[Any], working: np.dtype[Any]
+    ufunc: np.ufunc,
+    inputs: Sequence[Any],
+    rounding: Sequence[np.dtype[Any]],
+    outputs: Sequence[Any],
+    working: np.dtype[Any],
 ) -> None:
-    """Run such a ufunc on contiguous blocks, the only layout for which Numba vectorises it."""
+    """Run such a ufunc on contiguous blocks, the only layout for which Numba vectorises it.
+
+    Each input is rounded to its type in `rounding`, and then widened to the working type.
+    """
     modes: Any = [["readonly", "aligned"]] * len(inputs) + [["writeonly", "aligned"]] * len(outputs)
     blocks = np.nditer(
         [*inputs, *outputs],
         flags=["external_loop", "buffered", "zerosize_ok", "copy_if_overlap"],
         op_flags=modes,
-        op_dtypes=[working] * ufunc.nargs,
+        op_dtypes=[*rounding, *[working] * ufunc.nout],
         casting="unsafe",
         buffersize=_BUFFER,
     )
     with blocks:
         for block in blocks:
-            ufunc(*map(np.ascontiguousarray, block[: ufunc.nin]), out=block[ufunc.nin :])
+            dense = [np.ascontiguousarray(part, working) for part in block[: ufunc.nin]]
+            ufunc(*dense, out=block[ufunc.nin :])

@@ -32,6 +32,20 @@ def check(dtype: DType, name: str) -> None:
         raise TypeError(f"{name} has dtype {dtype}, and fastact does not take {cause}")
 
 
+def requested(dtype: Any) -> DType:
+    """Return the type that a `dtype` argument other than None names, in native byte order."""
+    try:
+        named: DType | None = np.dtype(dtype)
+    except (TypeError, ValueError):
+        named = None
+    if named is None or not is_float(named):
+        raise TypeError(
+            "dtype must be NumPy's float16, float32 or float64, or ml_dtypes.bfloat16, "
+            f"not {dtype!r}"
+        )
+    return np.dtype(named.type)
+
+
 def result_type(dtypes: Iterable[DType]) -> DType:
     """NumPy's promotion of the data operands, and float64 for integers or for no operands."""
     distinct = {dtype.newbyteorder("=") for dtype in dtypes}

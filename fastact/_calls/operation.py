@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 #: FA_MAX_OPERANDS, less one.
 MAX_OPERANDS = 11
+#: A parameter of more elements is converted piece by piece, like the data.
+_SMALL_PARAMETER = 1 << 15
 
 _by_address: dict[int, "Operation"] = {}
 _Kind = TypeVar("_Kind", bound="Operation")
@@ -37,6 +39,8 @@ class Operation:
         self.backward: Operation | None = None
         #: How it pickles.
         self.reduce: tuple[Any, ...] = (_builtin, (kernel.name,))
+        #: The type that the caller has asked for: see `in_dtype`.
+        self.dtype: _dtypes.DType | None = None
         self._loops: dict[int, Any] = {}
         if extension.lib:
             self.call = extension.exports["make_shortcut"](address, self.general)
@@ -62,6 +66,10 @@ class Operation:
             raise MemoryError
         return cls(kernel, trace, address)
 
+    def in_dtype(self, dtype: Any) -> "Operation":
+        """Return the same operation for a `dtype` argument, which thus travels by any route."""
+        return self if dtype is None else _in_dtype(self, _dtypes.requested(dtype))
+
     @functools.cached_property
     def ufunc(self) -> np.ufunc:
         if extension.lib:
@@ -86,7 +94,8 @@ class Operation:
         if route := routes.find(*inputs, out):
             return route.elementwise(self, inputs, out)
         operands, dtype = self.prepare(inputs)
-        if extension.lib and (result := self._attempt(out, *operands)) is not None:
+        ready = extension.lib and operands[0].dtype == dtype
+        if ready and (result := self._attempt(out, *operands)) is not None:
             return result  # It only took reading a list, or rounding a parameter.
         outs = self.unpack(out)
         if out is not None or not extension.lib or len(operands) > 1:
@@ -102,11 +111,16 @@ class Operation:
         """Return the inputs as checked arrays, and the dtype of the result."""
         count = len(self.kernel.data)
         arrays, dtype = _arguments.as_data(dict(zip(self.kernel.data, inputs, strict=False)))
+        dtype = dtype if self.dtype is None else self.dtype
+        working = _dtypes.working_type(dtype)
         for given, parameter in zip(inputs[count:], self.kernel.parameters, strict=True):
             array = _arguments.as_array(given, parameter.name)
-            arrays.append(_arguments.clean(array, _dtypes.working_type(dtype)))
+            small = array.size <= _SMALL_PARAMETER
+            arrays.append(_arguments.clean(array, working) if small else array)
             if parameter.positive:
-                _arguments.check_positive(arrays[-1], parameter.name)
+                with np.errstate(all="ignore"):  # Rounding keeps the order, so the ends tell all.
+                    ends = arrays[-1] if small else np.array([array.min(), array.max()], working)
+                _arguments.check_positive(ends, parameter.name)
         return arrays, dtype
 
     def unpack(self, out: Any) -> tuple[Any, ...]:
@@ -140,16 +154,16 @@ class Operation:
     ) -> Any:
         from .._backends.numba_elementwise import apply_in_blocks
 
-        count = len(self.kernel.data)
-        # A Python number is rounded to the result's dtype, as a ufunc does it.
-        operands[:count] = [x if x.ndim else x.astype(dtype) for x in operands[:count]]
+        count, working = len(self.kernel.data), _dtypes.working_type(dtype)
+        # The data is rounded to the result's dtype, as a ufunc does it.
+        rounding = [dtype] * count + [working] * len(self.kernel.parameters)
         whole = (x for x in operands if x.shape == shape)
         like = next(whole, np.broadcast_to(operands[0], shape, subok=True))
         results = [
             out if out is not None and out.dtype == dtype else _arguments.empty_like(like, dtype)
             for out in outs
         ]
-        apply_in_blocks(self.ufunc, operands, results, _dtypes.working_type(dtype))
+        apply_in_blocks(self.ufunc, operands, rounding, results, working)
         for k, out in enumerate(outs):
             if out is None:
                 results[k] = results[k] if shape else results[k][()]
@@ -157,6 +171,25 @@ class Operation:
                 out[...] = results[k]
                 results[k] = out
         return results[0] if len(results) == 1 else tuple(results)
+
+
+class _InDType(Operation):
+    """An operation whose data is converted to one type."""
+
+    def __init__(self, plain: Operation, dtype: _dtypes.DType) -> None:
+        vars(self).update(vars(plain), call=self.general, dtype=dtype)
+        self.plain = plain
+        self.backward = plain.backward and plain.backward.in_dtype(dtype)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.plain.in_dtype, (self.dtype,)
+
+    @functools.cached_property
+    def ufunc(self) -> np.ufunc:
+        return self.plain.ufunc
+
+
+_in_dtype = functools.cache(_InDType)
 
 
 def _builtin(name: str) -> Operation:
@@ -183,3 +216,13 @@ OPERATIONS = {
 for _name in FUNCTIONS:
     OPERATIONS[_name].backward = OPERATIONS[f"{_name}_backward"]
 CALLS = {name: operation.call for name, operation in OPERATIONS.items()}
+
+
+def calls_in(dtype: Any) -> dict[str, Callable[..., Any]]:
+    """Return what stands in for `CALLS` when a call has a `dtype`."""
+    return _calls_in(_dtypes.requested(dtype))
+
+
+@functools.cache
+def _calls_in(dtype: _dtypes.DType) -> dict[str, Callable[..., Any]]:
+    return {name: OPERATIONS[name].in_dtype(dtype).call for name in FUNCTIONS}

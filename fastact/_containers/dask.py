@@ -101,7 +101,7 @@ def _glu(call: Call) -> list[Any]:
     axis = call.options["axis"]
     up, gate = halves(_lazy(call.arrays["x"]), axis)
     if call.name == "glu":
-        return [OPERATIONS["_sigmoid_gate"].call(None, gate, up)]
+        return [OPERATIONS["_sigmoid_gate"].in_dtype(call.options["dtype"]).call(None, gate, up)]
     grad = call.arrays["grad"]
     check_glu_grad(grad, up)
     pair = OPERATIONS["_sigmoid_gate_backward"].call(None, grad, gate, up)

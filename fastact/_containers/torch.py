@@ -114,7 +114,7 @@ def _gradients(call: Call, arrays: dict[str, Any], grads: list[Any]) -> dict[str
         else:
             pair = backward.call(None, *inputs)
         return dict(zip(arrays, pair, strict=False))
-    options = {k: v for k, v in call.options.items() if k != "return_logsumexp"}
+    options = {k: v for k, v in call.options.items() if k not in ("return_logsumexp", "dtype")}
     own = getattr(sys.modules[call.target.__module__], f"{call.name}_backward")
     passes = zip((own, logsumexp_backward), grads, strict=False)
     parts = [f(grad, **arrays, **options) for f, grad in passes if grad is not None]

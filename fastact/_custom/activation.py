@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _Argument = inspect.Parameter
 _POSITIONAL = _Argument.POSITIONAL_OR_KEYWORD
 _OUT = _Argument("out", _Argument.KEYWORD_ONLY, default=None)
+_DTYPE = _OUT.replace(name="dtype")
 _WITH_AN_AXIS = ("glu", "softmax", "log_softmax", "logsumexp", "softmax_cross_entropy")
 
 
@@ -48,7 +49,8 @@ class _Pass(Jittable):
         if operation.kernel.role == "backward":
             arguments = [_Argument("grad", min(arguments[0].kind, _POSITIONAL)), *arguments]
         self.__name__ = operation.kernel.name
-        self.__signature__ = inspect.Signature([*arguments, _OUT])
+        keywords = [_OUT, _DTYPE] if operation.kernel.role == "forward" else [_OUT]
+        self.__signature__ = inspect.Signature([*arguments, *keywords])
         self._operation = operation
         # Binding costs more than a small call does, so positional calls look their defaults up.
         defaults = [argument.default for argument in arguments]
@@ -66,7 +68,8 @@ class _Pass(Jittable):
         except TypeError as error:
             raise TypeError(f"{self.__name__}{self.__signature__}: {error}") from None
         bound.apply_defaults()
-        return self._operation.call(out, *map(bound.arguments.get, self._operation.names))
+        operation = self._operation.in_dtype(bound.arguments.get("dtype"))
+        return operation.call(out, *map(bound.arguments.get, operation.names))
 
     def fingerprint(self) -> str:
         return f"{self._operation.reduce[1]}{self.__signature__}"
@@ -134,7 +137,7 @@ def _arguments_of(body: Callable[..., Any], name: str) -> list[_Argument]:
     for argument in arguments:
         if argument.kind in (_Argument.VAR_POSITIONAL, _Argument.VAR_KEYWORD):
             raise TypeError(f"{name} must name each of its parameters, and cannot take {argument}")
-        if argument.name in ("out", "grad"):
+        if argument.name in ("out", "dtype", "grad"):
             raise TypeError(f"{name} has an argument {argument.name!r}, a name that fastact adds")
         if not (argument.default is _Argument.empty or isinstance(argument.default, numbers.Real)):
             raise TypeError(
@@ -170,7 +173,7 @@ def activation(body: Callable[..., Any]) -> Activation:
     Returns
     -------
     Activation
-        It takes the body's arguments and ``out=``, like a built-in function, and has
+        It takes the body's arguments, ``out=`` and ``dtype=``, like a built-in function, and has
         ``.grad(x, ...)`` and ``.backward(grad, x, ...)``.
 
     Raises

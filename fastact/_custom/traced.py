@@ -122,6 +122,8 @@ def record(body: Callable[..., Any], name: str, arguments: Sequence[str]) -> Rec
 def elementwise(operation: Operation, inputs: Sequence[Any], out: Any) -> Any:
     if out is not None:
         raise TypeError("out cannot be used inside an activation: use the returned value")
+    if operation.dtype is not None:
+        raise TypeError("dtype cannot be used inside an activation: pass it to the activation")
     kernel = operation.kernel
     tape = next(value.tape for value in inputs if isinstance(value, Traced))
     operands = tuple(map(tape.reference, inputs, operation.names))

@@ -2,12 +2,14 @@
 
 from typing import Any
 
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
-from .._calls.operation import CALLS
+from .._calls.operation import CALLS, calls_in
 
 
-def elu(x: ArrayLike, alpha: ArrayLike = 1.0, *, out: Any = None) -> Any:
+def elu(
+    x: ArrayLike, alpha: ArrayLike = 1.0, *, out: Any = None, dtype: DTypeLike | None = None
+) -> Any:
     """The exponential linear unit: ``x`` where ``x > 0``, else ``alpha * (exp(x) - 1)``.
 
     Parameters
@@ -17,13 +19,15 @@ def elu(x: ArrayLike, alpha: ArrayLike = 1.0, *, out: Any = None) -> Any:
         The depth at which it levels off below zero.
     out : ndarray, optional
         Where to put the result. It may be an input.
+    dtype : dtype, optional
+        The float type to compute in and return.
 
     Examples
     --------
     >>> fastact.elu([-2.0, 0.0, 2.0])
     array([-0.86466472,  0.        ,  2.        ])
     """
-    return CALLS["elu"](out, x, alpha)
+    return (CALLS if dtype is None else calls_in(dtype))["elu"](out, x, alpha)
 
 
 def elu_grad(x: ArrayLike, alpha: ArrayLike = 1.0, *, out: Any = None) -> Any:
@@ -48,7 +52,9 @@ def elu_backward(grad: ArrayLike, x: ArrayLike, alpha: ArrayLike = 1.0, *, out: 
     return CALLS["elu_backward"](out, grad, x, alpha)
 
 
-def celu(x: ArrayLike, alpha: ArrayLike = 1.0, *, out: Any = None) -> Any:
+def celu(
+    x: ArrayLike, alpha: ArrayLike = 1.0, *, out: Any = None, dtype: DTypeLike | None = None
+) -> Any:
     """ELU with no kink: ``x`` where ``x > 0``, else ``alpha * (exp(x / alpha) - 1)``.
 
     Parameters
@@ -58,13 +64,15 @@ def celu(x: ArrayLike, alpha: ArrayLike = 1.0, *, out: Any = None) -> Any:
         The depth at which it levels off below zero: positive and finite.
     out : ndarray, optional
         Where to put the result. It may be an input.
+    dtype : dtype, optional
+        The float type to compute in and return.
 
     Examples
     --------
     >>> fastact.celu([-2.0, 0.0, 2.0], alpha=2.0)
     array([-1.26424112,  0.        ,  2.        ])
     """
-    return CALLS["celu"](out, x, alpha)
+    return (CALLS if dtype is None else calls_in(dtype))["celu"](out, x, alpha)
 
 
 def celu_grad(x: ArrayLike, alpha: ArrayLike = 1.0, *, out: Any = None) -> Any:
@@ -89,7 +97,7 @@ def celu_backward(grad: ArrayLike, x: ArrayLike, alpha: ArrayLike = 1.0, *, out:
     return CALLS["celu_backward"](out, grad, x, alpha)
 
 
-def selu(x: ArrayLike, *, out: Any = None) -> Any:
+def selu(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
     """The self-normalising ELU, ``1.0507... * elu(x, alpha=1.6732...)``.
 
     Parameters
@@ -97,13 +105,15 @@ def selu(x: ArrayLike, *, out: Any = None) -> Any:
     x : array_like
     out : ndarray, optional
         Where to put the result. It may be an input.
+    dtype : dtype, optional
+        The float type to compute in and return.
 
     Examples
     --------
     >>> fastact.selu([-2.0, 0.0, 2.0])
     array([-1.52016647,  0.        ,  2.10140197])
     """
-    return CALLS["selu"](out, x)
+    return (CALLS if dtype is None else calls_in(dtype))["selu"](out, x)
 
 
 def selu_grad(x: ArrayLike, *, out: Any = None) -> Any:

@@ -3,15 +3,17 @@
 from collections.abc import Hashable
 from typing import Any
 
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from .._calls import arguments as _arguments
 from .._calls import routes
-from .._calls.operation import CALLS
+from .._calls.operation import CALLS, calls_in
 from .shared import Approximate, check_glu_grad, gelu_form, halves, operand_gradients
 
 
-def swiglu(gate: ArrayLike, up: ArrayLike, *, out: Any = None) -> Any:
+def swiglu(
+    gate: ArrayLike, up: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None
+) -> Any:
     """The gated unit ``silu(gate) * up``.
 
     Parameters
@@ -19,13 +21,15 @@ def swiglu(gate: ArrayLike, up: ArrayLike, *, out: Any = None) -> Any:
     gate, up : array_like
     out : ndarray, optional
         Where to put the result. It may be an input.
+    dtype : dtype, optional
+        The float type to compute in and return.
 
     Examples
     --------
     >>> fastact.swiglu([0.0, 2.0], [3.0, 3.0])
     array([0.        , 5.28478247])
     """
-    return CALLS["swiglu"](out, gate, up)
+    return (CALLS if dtype is None else calls_in(dtype))["swiglu"](out, gate, up)
 
 
 def swiglu_backward(grad: ArrayLike, gate: ArrayLike, up: ArrayLike, *, out: Any = None) -> Any:
@@ -45,7 +49,12 @@ def swiglu_backward(grad: ArrayLike, gate: ArrayLike, up: ArrayLike, *, out: Any
 
 
 def geglu(
-    gate: ArrayLike, up: ArrayLike, approximate: Approximate = "none", *, out: Any = None
+    gate: ArrayLike,
+    up: ArrayLike,
+    approximate: Approximate = "none",
+    *,
+    out: Any = None,
+    dtype: DTypeLike | None = None,
 ) -> Any:
     """The gated unit ``gelu(gate) * up``.
 
@@ -56,13 +65,17 @@ def geglu(
         As in `gelu`.
     out : ndarray, optional
         Where to put the result. It may be an input.
+    dtype : dtype, optional
+        The float type to compute in and return.
 
     Examples
     --------
     >>> fastact.geglu([0.0, 2.0], [3.0, 3.0])
     array([0.        , 5.86349921])
     """
-    return CALLS[gelu_form("geglu", approximate)](out, gate, up)
+    return (CALLS if dtype is None else calls_in(dtype))[gelu_form("geglu", approximate)](
+        out, gate, up
+    )
 
 
 def geglu_backward(
@@ -88,7 +101,14 @@ def geglu_backward(
     return operand_gradients(gelu_form("geglu_backward", approximate), out, grad, gate, up)
 
 
-def glu(x: ArrayLike, axis: int = -1, *, out: Any = None, dim: Hashable = None) -> Any:
+def glu(
+    x: ArrayLike,
+    axis: int = -1,
+    *,
+    out: Any = None,
+    dtype: DTypeLike | None = None,
+    dim: Hashable = None,
+) -> Any:
     """The gated linear unit ``a * sigmoid(b)``, for the halves a and b of an axis.
 
     Parameters
@@ -98,6 +118,8 @@ def glu(x: ArrayLike, axis: int = -1, *, out: Any = None, dim: Hashable = None) 
         The axis to halve. Its length must be even.
     out : ndarray, optional
         Where to put the result. It may be an input.
+    dtype : dtype, optional
+        The float type to compute in and return.
     dim : hashable, optional
         For xarray, the name of the dimension, in place of `axis`.
 
@@ -107,9 +129,9 @@ def glu(x: ArrayLike, axis: int = -1, *, out: Any = None, dim: Hashable = None) 
     array([2., 6.])
     """
     if route := routes.find(x, out, dim=dim):
-        return route.rows(glu, x, axis, out, dim)
+        return route.rows(glu, x, axis, out, dtype, dim)
     up, gate = halves(_arguments.as_array(x, "x"), axis)
-    return CALLS["_sigmoid_gate"](out, gate, up)
+    return (CALLS if dtype is None else calls_in(dtype))["_sigmoid_gate"](out, gate, up)
 
 
 def glu_backward(

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
-from .._calls.operation import CALLS
+from .._calls.operation import CALLS, calls_in
 from .shared import checked_weight, operand_gradients
 
 
-def identity(x: ArrayLike, *, out: Any = None) -> Any:
+def identity(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
     """``x``, in a new array. Also called `linear`.
 
     Parameters
@@ -16,13 +16,15 @@ def identity(x: ArrayLike, *, out: Any = None) -> Any:
     x : array_like
     out : ndarray, optional
         Where to put the result. It may be an input.
+    dtype : dtype, optional
+        The float type to compute in and return.
 
     Examples
     --------
     >>> fastact.identity([-2.0, 0.0, 2.0])
     array([-2.,  0.,  2.])
     """
-    return CALLS["identity"](out, x)
+    return (CALLS if dtype is None else calls_in(dtype))["identity"](out, x)
 
 
 def identity_grad(x: ArrayLike, *, out: Any = None) -> Any:
@@ -47,7 +49,9 @@ def identity_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
     return CALLS["identity_backward"](out, grad, x)
 
 
-def step(x: ArrayLike, threshold: ArrayLike = 0.0, *, out: Any = None) -> Any:
+def step(
+    x: ArrayLike, threshold: ArrayLike = 0.0, *, out: Any = None, dtype: DTypeLike | None = None
+) -> Any:
     """The perceptron's step: 1 where ``x >= threshold``, else 0.
 
     Parameters
@@ -57,13 +61,15 @@ def step(x: ArrayLike, threshold: ArrayLike = 0.0, *, out: Any = None) -> Any:
         Where the step is.
     out : ndarray, optional
         Where to put the result. It may be an input.
+    dtype : dtype, optional
+        The float type to compute in and return.
 
     Examples
     --------
     >>> fastact.step([-2.0, 0.0, 2.0])
     array([0., 1., 1.])
     """
-    return CALLS["step"](out, x, threshold)
+    return (CALLS if dtype is None else calls_in(dtype))["step"](out, x, threshold)
 
 
 def step_grad(x: ArrayLike, threshold: ArrayLike = 0.0, *, out: Any = None) -> Any:
@@ -90,7 +96,7 @@ def step_backward(
     return CALLS["step_backward"](out, grad, x, threshold)
 
 
-def relu(x: ArrayLike, *, out: Any = None) -> Any:
+def relu(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
     """The rectified linear unit, ``max(x, 0)``.
 
     Parameters
@@ -98,13 +104,15 @@ def relu(x: ArrayLike, *, out: Any = None) -> Any:
     x : array_like
     out : ndarray, optional
         Where to put the result. It may be an input.
+    dtype : dtype, optional
+        The float type to compute in and return.
 
     Examples
     --------
     >>> fastact.relu([-2.0, 0.0, 2.0])
     array([0., 0., 2.])
     """
-    return CALLS["relu"](out, x)
+    return (CALLS if dtype is None else calls_in(dtype))["relu"](out, x)
 
 
 def relu_grad(x: ArrayLike, *, out: Any = None) -> Any:
@@ -140,7 +148,13 @@ def relu_backward_from_output(grad: ArrayLike, y: ArrayLike, *, out: Any = None)
     return CALLS["relu_backward_from_output"](out, grad, y)
 
 
-def leaky_relu(x: ArrayLike, negative_slope: ArrayLike = 0.01, *, out: Any = None) -> Any:
+def leaky_relu(
+    x: ArrayLike,
+    negative_slope: ArrayLike = 0.01,
+    *,
+    out: Any = None,
+    dtype: DTypeLike | None = None,
+) -> Any:
     """``x`` where ``x > 0``, else ``negative_slope * x``.
 
     Parameters
@@ -150,13 +164,15 @@ def leaky_relu(x: ArrayLike, negative_slope: ArrayLike = 0.01, *, out: Any = Non
         The slope below zero: any number.
     out : ndarray, optional
         Where to put the result. It may be an input.
+    dtype : dtype, optional
+        The float type to compute in and return.
 
     Examples
     --------
     >>> fastact.leaky_relu([-2.0, 0.0, 2.0])
     array([-0.02,  0.  ,  2.  ])
     """
-    return CALLS["leaky_relu"](out, x, negative_slope)
+    return (CALLS if dtype is None else calls_in(dtype))["leaky_relu"](out, x, negative_slope)
 
 
 def leaky_relu_grad(x: ArrayLike, negative_slope: ArrayLike = 0.01, *, out: Any = None) -> Any:
@@ -183,7 +199,9 @@ def leaky_relu_backward(
     return CALLS["leaky_relu_backward"](out, grad, x, negative_slope)
 
 
-def prelu(x: ArrayLike, weight: ArrayLike, *, out: Any = None) -> Any:
+def prelu(
+    x: ArrayLike, weight: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None
+) -> Any:
     """The parametric ReLU: ``x`` where ``x > 0``, else ``weight * x``.
 
     Parameters
@@ -194,6 +212,8 @@ def prelu(x: ArrayLike, weight: ArrayLike, *, out: Any = None) -> Any:
         one that fits axis 1 of an `x` with more axes is a ValueError. Reshape it.
     out : ndarray, optional
         Where to put the result. It may be an input.
+    dtype : dtype, optional
+        The float type to compute in and return.
 
     Examples
     --------
@@ -201,7 +221,7 @@ def prelu(x: ArrayLike, weight: ArrayLike, *, out: Any = None) -> Any:
     array([[-0.5, -1. ],
            [ 3. , -2. ]])
     """
-    return CALLS["prelu"](out, x, checked_weight(x, weight))
+    return (CALLS if dtype is None else calls_in(dtype))["prelu"](out, x, checked_weight(x, weight))
 
 
 def prelu_grad(x: ArrayLike, weight: ArrayLike, *, out: Any = None) -> Any:
@@ -233,7 +253,7 @@ def prelu_backward(grad: ArrayLike, x: ArrayLike, weight: ArrayLike, *, out: Any
     return operand_gradients("prelu_backward", out, grad, x, checked_weight(x, weight))
 
 
-def relu6(x: ArrayLike, *, out: Any = None) -> Any:
+def relu6(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
     """``min(max(x, 0), 6)``.
 
     Parameters
@@ -241,13 +261,15 @@ def relu6(x: ArrayLike, *, out: Any = None) -> Any:
     x : array_like
     out : ndarray, optional
         Where to put the result. It may be an input.
+    dtype : dtype, optional
+        The float type to compute in and return.
 
     Examples
     --------
     >>> fastact.relu6([-2.0, 3.0, 8.0])
     array([0., 3., 6.])
     """
-    return CALLS["relu6"](out, x)
+    return (CALLS if dtype is None else calls_in(dtype))["relu6"](out, x)
 
 
 def relu6_grad(x: ArrayLike, *, out: Any = None) -> Any:
@@ -272,7 +294,7 @@ def relu6_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
     return CALLS["relu6_backward"](out, grad, x)
 
 
-def hard_tanh(x: ArrayLike, *, out: Any = None) -> Any:
+def hard_tanh(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
     """``min(max(x, -1), 1)``.
 
     Parameters
@@ -280,13 +302,15 @@ def hard_tanh(x: ArrayLike, *, out: Any = None) -> Any:
     x : array_like
     out : ndarray, optional
         Where to put the result. It may be an input.
+    dtype : dtype, optional
+        The float type to compute in and return.
 
     Examples
     --------
     >>> fastact.hard_tanh([-2.0, 0.5, 2.0])
     array([-1. ,  0.5,  1. ])
     """
-    return CALLS["hard_tanh"](out, x)
+    return (CALLS if dtype is None else calls_in(dtype))["hard_tanh"](out, x)
 
 
 def hard_tanh_grad(x: ArrayLike, *, out: Any = None) -> Any:
@@ -311,7 +335,7 @@ def hard_tanh_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any
     return CALLS["hard_tanh_backward"](out, grad, x)
 
 
-def hard_sigmoid(x: ArrayLike, *, out: Any = None) -> Any:
+def hard_sigmoid(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
     """``relu6(x + 3) / 6``.
 
     Parameters
@@ -319,13 +343,15 @@ def hard_sigmoid(x: ArrayLike, *, out: Any = None) -> Any:
     x : array_like
     out : ndarray, optional
         Where to put the result. It may be an input.
+    dtype : dtype, optional
+        The float type to compute in and return.
 
     Examples
     --------
     >>> fastact.hard_sigmoid([-4.0, 1.5, 4.0])
     array([0.  , 0.75, 1.  ])
     """
-    return CALLS["hard_sigmoid"](out, x)
+    return (CALLS if dtype is None else calls_in(dtype))["hard_sigmoid"](out, x)
 
 
 def hard_sigmoid_grad(x: ArrayLike, *, out: Any = None) -> Any:
@@ -350,7 +376,7 @@ def hard_sigmoid_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> 
     return CALLS["hard_sigmoid_backward"](out, grad, x)
 
 
-def hard_swish(x: ArrayLike, *, out: Any = None) -> Any:
+def hard_swish(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
     """``x * hard_sigmoid(x)``.
 
     Parameters
@@ -358,13 +384,15 @@ def hard_swish(x: ArrayLike, *, out: Any = None) -> Any:
     x : array_like
     out : ndarray, optional
         Where to put the result. It may be an input.
+    dtype : dtype, optional
+        The float type to compute in and return.
 
     Examples
     --------
     >>> fastact.hard_swish([-4.0, 1.5, 4.0])
     array([-0.   ,  1.125,  4.   ])
     """
-    return CALLS["hard_swish"](out, x)
+    return (CALLS if dtype is None else calls_in(dtype))["hard_swish"](out, x)
 
 
 def hard_swish_grad(x: ArrayLike, *, out: Any = None) -> Any:

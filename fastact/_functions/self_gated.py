@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
-from .._calls.operation import CALLS
+from .._calls.operation import CALLS, calls_in
 from .shared import Approximate, gelu_form
 
 
-def silu(x: ArrayLike, *, out: Any = None) -> Any:
+def silu(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
     """The sigmoid linear unit, ``x * sigmoid(x)``. Also called `swish`.
 
     Parameters
@@ -16,13 +16,15 @@ def silu(x: ArrayLike, *, out: Any = None) -> Any:
     x : array_like
     out : ndarray, optional
         Where to put the result. It may be an input.
+    dtype : dtype, optional
+        The float type to compute in and return.
 
     Examples
     --------
     >>> fastact.silu([-2.0, 0.0, 2.0])
     array([-0.23840584,  0.        ,  1.76159416])
     """
-    return CALLS["silu"](out, x)
+    return (CALLS if dtype is None else calls_in(dtype))["silu"](out, x)
 
 
 def silu_grad(x: ArrayLike, *, out: Any = None) -> Any:
@@ -47,7 +49,7 @@ def silu_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
     return CALLS["silu_backward"](out, grad, x)
 
 
-def mish(x: ArrayLike, *, out: Any = None) -> Any:
+def mish(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
     """``x * tanh(softplus(x))``.
 
     Parameters
@@ -55,13 +57,15 @@ def mish(x: ArrayLike, *, out: Any = None) -> Any:
     x : array_like
     out : ndarray, optional
         Where to put the result. It may be an input.
+    dtype : dtype, optional
+        The float type to compute in and return.
 
     Examples
     --------
     >>> fastact.mish([-2.0, 0.0, 2.0])
     array([-0.25250148,  0.        ,  1.94395896])
     """
-    return CALLS["mish"](out, x)
+    return (CALLS if dtype is None else calls_in(dtype))["mish"](out, x)
 
 
 def mish_grad(x: ArrayLike, *, out: Any = None) -> Any:
@@ -86,7 +90,13 @@ def mish_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
     return CALLS["mish_backward"](out, grad, x)
 
 
-def gelu(x: ArrayLike, approximate: Approximate = "none", *, out: Any = None) -> Any:
+def gelu(
+    x: ArrayLike,
+    approximate: Approximate = "none",
+    *,
+    out: Any = None,
+    dtype: DTypeLike | None = None,
+) -> Any:
     """The Gaussian error linear unit, ``x * Phi(x)``, for the normal distribution function Phi.
 
     Parameters
@@ -96,13 +106,15 @@ def gelu(x: ArrayLike, approximate: Approximate = "none", *, out: Any = None) ->
         "tanh" takes ``(1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x**3))) / 2`` for ``Phi(x)``.
     out : ndarray, optional
         Where to put the result. It may be an input.
+    dtype : dtype, optional
+        The float type to compute in and return.
 
     Examples
     --------
     >>> fastact.gelu([-2.0, 0.0, 2.0])
     array([-0.04550026,  0.        ,  1.95449974])
     """
-    return CALLS[gelu_form("gelu", approximate)](out, x)
+    return (CALLS if dtype is None else calls_in(dtype))[gelu_form("gelu", approximate)](out, x)
 
 
 def gelu_grad(x: ArrayLike, approximate: Approximate = "none", *, out: Any = None) -> Any:

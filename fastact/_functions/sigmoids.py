@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
-from .._calls.operation import CALLS
+from .._calls.operation import CALLS, calls_in
 
 
-def sigmoid(x: ArrayLike, *, out: Any = None) -> Any:
+def sigmoid(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
     """The logistic function, ``1 / (1 + exp(-x))``.
 
     Parameters
@@ -15,13 +15,15 @@ def sigmoid(x: ArrayLike, *, out: Any = None) -> Any:
     x : array_like
     out : ndarray, optional
         Where to put the result. It may be an input.
+    dtype : dtype, optional
+        The float type to compute in and return.
 
     Examples
     --------
     >>> fastact.sigmoid([-2.0, 0.0, 2.0])
     array([0.11920292, 0.5       , 0.88079708])
     """
-    return CALLS["sigmoid"](out, x)
+    return (CALLS if dtype is None else calls_in(dtype))["sigmoid"](out, x)
 
 
 def sigmoid_grad(x: ArrayLike, *, out: Any = None) -> Any:
@@ -57,7 +59,7 @@ def sigmoid_backward_from_output(grad: ArrayLike, y: ArrayLike, *, out: Any = No
     return CALLS["sigmoid_backward_from_output"](out, grad, y)
 
 
-def tanh(x: ArrayLike, *, out: Any = None) -> Any:
+def tanh(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
     """The hyperbolic tangent, ``(exp(x) - exp(-x)) / (exp(x) + exp(-x))``.
 
     Parameters
@@ -65,13 +67,15 @@ def tanh(x: ArrayLike, *, out: Any = None) -> Any:
     x : array_like
     out : ndarray, optional
         Where to put the result. It may be an input.
+    dtype : dtype, optional
+        The float type to compute in and return.
 
     Examples
     --------
     >>> fastact.tanh([-2.0, 0.0, 2.0])
     array([-0.96402758,  0.        ,  0.96402758])
     """
-    return CALLS["tanh"](out, x)
+    return (CALLS if dtype is None else calls_in(dtype))["tanh"](out, x)
 
 
 def tanh_grad(x: ArrayLike, *, out: Any = None) -> Any:
@@ -107,7 +111,7 @@ def tanh_backward_from_output(grad: ArrayLike, y: ArrayLike, *, out: Any = None)
     return CALLS["tanh_backward_from_output"](out, grad, y)
 
 
-def softsign(x: ArrayLike, *, out: Any = None) -> Any:
+def softsign(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
     """``x / (1 + abs(x))``.
 
     Parameters
@@ -115,13 +119,15 @@ def softsign(x: ArrayLike, *, out: Any = None) -> Any:
     x : array_like
     out : ndarray, optional
         Where to put the result. It may be an input.
+    dtype : dtype, optional
+        The float type to compute in and return.
 
     Examples
     --------
     >>> fastact.softsign([-3.0, 0.0, 1.0])
     array([-0.75,  0.  ,  0.5 ])
     """
-    return CALLS["softsign"](out, x)
+    return (CALLS if dtype is None else calls_in(dtype))["softsign"](out, x)
 
 
 def softsign_grad(x: ArrayLike, *, out: Any = None) -> Any:
@@ -146,7 +152,9 @@ def softsign_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
     return CALLS["softsign_backward"](out, grad, x)
 
 
-def softplus(x: ArrayLike, beta: ArrayLike = 1.0, *, out: Any = None) -> Any:
+def softplus(
+    x: ArrayLike, beta: ArrayLike = 1.0, *, out: Any = None, dtype: DTypeLike | None = None
+) -> Any:
     """A smooth ReLU, ``log(1 + exp(beta * x)) / beta``.
 
     Parameters
@@ -156,13 +164,15 @@ def softplus(x: ArrayLike, beta: ArrayLike = 1.0, *, out: Any = None) -> Any:
         The sharpness of the bend: positive and finite.
     out : ndarray, optional
         Where to put the result. It may be an input.
+    dtype : dtype, optional
+        The float type to compute in and return.
 
     Examples
     --------
     >>> fastact.softplus([-2.0, 0.0, 2.0])
     array([0.12692801, 0.69314718, 2.12692801])
     """
-    return CALLS["softplus"](out, x, beta)
+    return (CALLS if dtype is None else calls_in(dtype))["softplus"](out, x, beta)
 
 
 def softplus_grad(x: ArrayLike, beta: ArrayLike = 1.0, *, out: Any = None) -> Any:
@@ -189,7 +199,7 @@ def softplus_backward(
     return CALLS["softplus_backward"](out, grad, x, beta)
 
 
-def log_sigmoid(x: ArrayLike, *, out: Any = None) -> Any:
+def log_sigmoid(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
     """``log(sigmoid(x))``, accurate in both tails.
 
     Parameters
@@ -197,13 +207,15 @@ def log_sigmoid(x: ArrayLike, *, out: Any = None) -> Any:
     x : array_like
     out : ndarray, optional
         Where to put the result. It may be an input.
+    dtype : dtype, optional
+        The float type to compute in and return.
 
     Examples
     --------
     >>> fastact.log_sigmoid([-2.0, 0.0, 2.0])
     array([-2.12692801, -0.69314718, -0.12692801])
     """
-    return CALLS["log_sigmoid"](out, x)
+    return (CALLS if dtype is None else calls_in(dtype))["log_sigmoid"](out, x)
 
 
 def log_sigmoid_grad(x: ArrayLike, *, out: Any = None) -> Any:
@@ -228,7 +240,7 @@ def log_sigmoid_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> A
     return CALLS["log_sigmoid_backward"](out, grad, x)
 
 
-def logit(x: ArrayLike, *, out: Any = None) -> Any:
+def logit(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
     """The inverse of `sigmoid`, ``log(x / (1 - x))``. It is NaN outside [0, 1].
 
     Parameters
@@ -236,13 +248,15 @@ def logit(x: ArrayLike, *, out: Any = None) -> Any:
     x : array_like
     out : ndarray, optional
         Where to put the result. It may be an input.
+    dtype : dtype, optional
+        The float type to compute in and return.
 
     Examples
     --------
     >>> fastact.logit([0.0, 0.5, 0.75])
     array([      -inf, 0.        , 1.09861229])
     """
-    return CALLS["logit"](out, x)
+    return (CALLS if dtype is None else calls_in(dtype))["logit"](out, x)
 
 
 def logit_grad(x: ArrayLike, *, out: Any = None) -> Any:
@@ -267,7 +281,9 @@ def logit_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
     return CALLS["logit_backward"](out, grad, x)
 
 
-def sigmoid_cross_entropy(logits: ArrayLike, targets: ArrayLike, *, out: Any = None) -> Any:
+def sigmoid_cross_entropy(
+    logits: ArrayLike, targets: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None
+) -> Any:
     """The logistic loss of each element, ``softplus(logits) - targets * logits``.
 
     Parameters
@@ -277,13 +293,17 @@ def sigmoid_cross_entropy(logits: ArrayLike, targets: ArrayLike, *, out: Any = N
         Probabilities, usually 0 or 1.
     out : ndarray, optional
         Where to put the result. It may be an input.
+    dtype : dtype, optional
+        The float type to compute in and return.
 
     Examples
     --------
     >>> fastact.sigmoid_cross_entropy([0.0, 3.0, 3.0], [1, 1, 0])
     array([0.69314718, 0.04858735, 3.04858735])
     """
-    return CALLS["sigmoid_cross_entropy"](out, logits, targets)
+    return (CALLS if dtype is None else calls_in(dtype))["sigmoid_cross_entropy"](
+        out, logits, targets
+    )
 
 
 def sigmoid_cross_entropy_backward(

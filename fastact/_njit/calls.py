@@ -22,7 +22,7 @@ from .callees import Callee
 from .site import Site, constant_of, is_constant, is_number
 
 #: Arguments that choose the formula or the type of the result.
-_SWITCHES = ("approximate", "keepdims", "return_sign", "return_logsumexp")
+_SWITCHES = ("approximate", "dtype", "keepdims", "return_sign", "return_logsumexp")
 _Argument = inspect.Parameter
 
 
@@ -147,7 +147,9 @@ def _plan(callee: Callee, names: tuple[str, ...], given: tuple[Any, ...]) -> tup
     for pair in arguments.items():
         _check(*pair)
     call = PythonCall(callee.function, arguments)
-    formula = elementwise.find_formula(call.apply, call.variables, arguments)
+    # A traced value has no dtype.
+    traced = PythonCall(callee.function, {k: t for k, t in arguments.items() if k != "dtype"})
+    formula = elementwise.find_formula(traced.apply, call.variables, arguments)
     if formula and all(is_number(arguments[name]) for name in call.variables):
         return formula.result_type, formula.on_numbers
     result_type = _result_type(call, arguments)

@@ -16,7 +16,7 @@ from .._calls.operation import Operation
 from .._custom.operations import operation_for
 from .._custom.traced import NeedsRowError, Tape
 from .._formulas.graph import FORMATS
-from .site import Site, is_array_of
+from .site import Site, constant_of, is_array_of
 
 
 @functools.cache
@@ -44,7 +44,9 @@ class Formula:
         """For numbers. An integer in the source code has no say, like any Python number."""
         data = [t for t in self.types[: len(self.kernel.data)] if t is not None]
         dtypes = [as_dtype(t) for t in data if not isinstance(t, types.Literal)]
-        real = from_dtype(_dtypes.result_type(dtypes))
+        real = from_dtype(
+            _dtypes.result_type(dtypes) if self.operation.dtype is None else self.operation.dtype
+        )
         return real if self.kernel.outputs == 1 else types.UniTuple(real, self.kernel.outputs)
 
     def _number(self, site: Site, k: int, real: Any) -> Any:
@@ -144,4 +146,7 @@ def find_formula(
         return None
     rule, operands, _ = tape.steps[0]
     sources = [variables[at] if isinstance(at, int) else float.fromhex(at) for at in operands]
-    return Formula(operation_for(rule), sources, arguments)
+    operation = operation_for(rule).in_dtype(constant_of(arguments.get("dtype", types.none)))
+    if operation.dtype is not None and operation.dtype.itemsize == 2:
+        raise TypeError(f"dtype cannot be {operation.dtype}: Numba has no 16-bit floats")
+    return Formula(operation, sources, arguments)

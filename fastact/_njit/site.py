@@ -6,8 +6,15 @@ from typing import Any
 from numba import types
 from numba.core import cgutils
 from numba.np.arrayobj import _empty_nd_impl
+from numba.np.numpy_support import as_dtype
 
-_CONSTANTS = (types.Omitted, types.NoneType, types.StringLiteral, types.BooleanLiteral)
+_CONSTANTS = (
+    types.Omitted,
+    types.NoneType,
+    types.StringLiteral,
+    types.BooleanLiteral,
+    types.DTypeSpec,
+)
 
 
 def is_constant(type_: Any) -> bool:
@@ -16,6 +23,8 @@ def is_constant(type_: Any) -> bool:
 
 
 def constant_of(type_: Any) -> Any:
+    if isinstance(type_, types.DTypeSpec):  # np.float32, or x.dtype.
+        return as_dtype(type_.dtype)
     return (
         type_.value if isinstance(type_, types.Omitted) else getattr(type_, "literal_value", None)
     )
