@@ -1,12 +1,15 @@
 """Fast, numerically stable activation functions for NumPy."""
 
 from . import _containers as _containers
-from . import math, special, ufuncs
+from . import _njit as _njit
+from . import _old_pickles, math, special, ufuncs
 from ._backends.c_table import _c_api as _c_api
 from ._backends.c_table import get_include
 from ._backends.choice import available_backends, use_backend
 from ._backends.threads import get_num_threads, set_num_threads
+from ._calls.published import publish as _publish
 from ._custom.activation import Activation, activation, get
+from ._custom.passes import _restore as _restore
 from ._functions.exponential_units import (
     celu,
     celu_backward,
@@ -212,3 +215,7 @@ __all__ = [
     "ufuncs",
     "use_backend",
 ]
+
+for _namespace in (globals(), vars(math), vars(special)):
+    _publish(_namespace)
+_old_pickles.install()

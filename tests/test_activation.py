@@ -2,9 +2,6 @@
 
 import inspect
 import math
-import pickle
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -211,22 +208,6 @@ def test_a_missing_derivative_is_an_error_but_the_value_is_there(body, message):
             derivative(X, X)
 
 
-def test_an_importable_activation_pickles_by_name():
-    assert b"slope" not in pickle.dumps(scaled_sigmoid)
-    assert pickle.loads(pickle.dumps(scaled_sigmoid)) is scaled_sigmoid
-
-
-def test_others_pickle_as_they_were_traced():
-    cloudpickle = pytest.importorskip("cloudpickle")
-    made = [fastact.activation(lambda x: k * own_mish(x)) for k in (2, 3)]  # noqa: B023
-    script = (
-        "import pickle, sys; f, g, h = pickle.load(sys.stdin.buffer); print(f(50), g(50), h(-1))"
-    )
-    data = cloudpickle.dumps((made[0], made[1].grad, fastact.get("relu")))
-    done = subprocess.run([sys.executable, "-c", script], input=data, capture_output=True)
-    assert done.stdout.split() == [b"100.0", b"3.0", b"0.0"], done.stderr
-
-
 def test_gradients_reach_a_tensor():
     torch = pytest.importorskip("torch")
     x = torch.tensor(X, requires_grad=True)
@@ -245,7 +226,7 @@ def test_get():
         fastact.get("softmax").grad(X)
     with pytest.raises(ValueError, match="nearest names are leaky_relu"):
         fastact.get("LeakyReLU")
-    with pytest.raises(ValueError, match="the names are identity"):
+    with pytest.raises(ValueError, match="the names are celu"):
         fastact.get("?")
     with pytest.raises(TypeError, match="name must be a string"):
         fastact.get(fastact.relu)

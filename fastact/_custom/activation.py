@@ -5,87 +5,14 @@ import inspect
 import numbers
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Literal, NoReturn
+from typing import Any, Literal
 
-from .._calls.operation import OPERATIONS, Operation
-from .._catalogue import ALIASES, FUNCTIONS
+from .._calls.published import PUBLISHED
+from .passes import POSITIONAL, Argument, Jittable, Missing, Pass, fingerprint
+from .recordings import NoDerivativeError, Recording
 
-if TYPE_CHECKING:
-    from .recipes import Recipe
-
-_Argument = inspect.Parameter
-_POSITIONAL = _Argument.POSITIONAL_OR_KEYWORD
-_OUT = _Argument("out", _Argument.KEYWORD_ONLY, default=None)
-_DTYPE = _OUT.replace(name="dtype")
-_WITH_AN_AXIS = ("glu", "softmax", "log_softmax", "logsumexp", "softmax_cross_entropy")
-
-
-class Jittable:
-    """A callable object that Numba accepts, as a global or as an argument."""
-
-    __name__: str
-
-    def fingerprint(self) -> str:
-        """The same text in every process, for all that behave alike."""
-        raise NotImplementedError
-
-    @property
-    def _numba_type_(self) -> Any:
-        from .._njit.callees import callee_of
-
-        return callee_of(self)
-
-
-def fingerprint(function: Any) -> str:
-    if isinstance(function, Jittable):
-        return function.fingerprint()
-    return f"{function.__module__}.{function.__qualname__}"
-
-
-class _Pass(Jittable):
-    """An operation behind a Python signature."""
-
-    def __init__(self, operation: Operation, arguments: list[_Argument]) -> None:
-        if operation.kernel.role == "backward":
-            arguments = [_Argument("grad", min(arguments[0].kind, _POSITIONAL)), *arguments]
-        self.__name__ = operation.kernel.name
-        keywords = [_OUT, _DTYPE] if operation.kernel.role == "forward" else [_OUT]
-        self.__signature__ = inspect.Signature([*arguments, *keywords])
-        self._operation = operation
-        # Binding costs more than a small call does, so positional calls look their defaults up.
-        defaults = [argument.default for argument in arguments]
-        self._rest = {
-            count: tuple(defaults[count:])
-            for count in range(sum(a.kind <= _POSITIONAL for a in arguments) + 1)
-            if all(default is not _Argument.empty for default in defaults[count:])
-        }
-
-    def __call__(self, /, *args: Any, out: Any = None, **kwargs: Any) -> Any:
-        if not kwargs and len(args) in self._rest:
-            return self._operation.call(out, *args, *self._rest[len(args)])
-        try:
-            bound = self.__signature__.bind(*args, **kwargs)
-        except TypeError as error:
-            raise TypeError(f"{self.__name__}{self.__signature__}: {error}") from None
-        bound.apply_defaults()
-        operation = self._operation.in_dtype(bound.arguments.get("dtype"))
-        return operation.call(out, *map(bound.arguments.get, operation.names))
-
-    def fingerprint(self) -> str:
-        return f"{self._operation.reduce[1]}{self.__signature__}"
-
-
-class _Missing(Jittable):
-    """Stands for a derivative that there is not."""
-
-    def __init__(self, name: str, reason: str) -> None:
-        self.__name__, self._message = name, f"{name} is not available: {reason}"
-
-    def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise TypeError(self._message)
-
-    def fingerprint(self) -> str:
-        return self._message
+#: What `get` has returned, by the name of its function.
+_by_name: dict[str, "Activation"] = {}
 
 
 class Activation(Jittable):
@@ -119,6 +46,8 @@ class Activation(Jittable):
 
     def __reduce__(self) -> Any:
         """By name where another process can import it, and otherwise as what was traced."""
+        if _by_name.get(self.__name__) is self:
+            return get, (self.__name__,)
         home = sys.modules.get(self.__module__) if self.__module__ != "__main__" else None
         if getattr(home, self.__qualname__, None) is self:
             return self.__qualname__
@@ -128,34 +57,35 @@ class Activation(Jittable):
         return f"activation {fingerprint(self._forward)}"
 
 
-def _arguments_of(body: Callable[..., Any], name: str) -> list[_Argument]:
+def _arguments_of(body: Callable[..., Any], name: str) -> list[Argument]:
     if not callable(body):
         raise TypeError(f"activation takes a function, not {type(body).__name__}")
     arguments = list(inspect.signature(body).parameters.values())
-    if not arguments or arguments[0].kind > _POSITIONAL:
+    if not arguments or arguments[0].kind > POSITIONAL:
         raise TypeError(f"{name} must take its input as its first positional argument")
     for argument in arguments:
-        if argument.kind in (_Argument.VAR_POSITIONAL, _Argument.VAR_KEYWORD):
+        if argument.kind in (Argument.VAR_POSITIONAL, Argument.VAR_KEYWORD):
             raise TypeError(f"{name} must name each of its parameters, and cannot take {argument}")
         if argument.name in ("out", "dtype", "grad"):
             raise TypeError(f"{name} has an argument {argument.name!r}, a name that fastact adds")
-        if not (argument.default is _Argument.empty or isinstance(argument.default, numbers.Real)):
+        if not (argument.default is Argument.empty or isinstance(argument.default, numbers.Real)):
             raise TypeError(
                 f"the default of {argument.name} must be a number: {name} has {argument}"
             )
-    return [argument.replace(annotation=_Argument.empty) for argument in arguments]
+    return [argument.replace(annotation=Argument.empty) for argument in arguments]
+
+
+def _with_grad(arguments: list[Argument]) -> list[Argument]:
+    return [Argument("grad", min(arguments[0].kind, POSITIONAL)), *arguments]
 
 
 def _derived(
-    recipe: "Recipe", role: Literal["grad", "backward"], arguments: list[_Argument]
+    recording: Recording, role: Literal["grad", "backward"], arguments: list[Argument]
 ) -> Callable[..., Any]:
-    from .operations import operation_of
-    from .recipes import NoDerivativeError
-
     try:
-        return _Pass(operation_of(recipe._replace(role=role)), arguments)
+        return Pass(recording._replace(role=role), arguments)
     except NoDerivativeError as error:
-        return _Missing(f"{recipe.name}.{role}", str(error))
+        return Missing(f"{recording.name}.{role}", str(error))
 
 
 def activation(body: Callable[..., Any]) -> Activation:
@@ -191,21 +121,20 @@ def activation(body: Callable[..., Any]) -> Activation:
     >>> squared_relu.grad([-1.0, 3.0], scale=0.5)
     array([0., 3.])
     """
-    from .operations import operation_of
     from .traced import record
 
     name = getattr(body, "__name__", "activation")
     arguments = _arguments_of(body, name)
-    names, count = [a.name for a in arguments], sum(a.kind <= _POSITIONAL for a in arguments)
+    names, count = [a.name for a in arguments], sum(a.kind <= POSITIONAL for a in arguments)
 
     def call(*values: Any) -> Any:
         return body(*values[:count], **dict(zip(names[count:], values[count:], strict=True)))
 
-    recipe = record(call, name, names)
+    recording = record(call, name, names)
     made = Activation(
-        _Pass(operation_of(recipe), arguments),
-        _derived(recipe, "grad", arguments),
-        _derived(recipe, "backward", arguments),
+        Pass(recording, arguments),
+        _derived(recording, "grad", arguments),
+        _derived(recording, "backward", _with_grad(arguments)),
     )
     functools.update_wrapper(made, body, ("__module__", "__qualname__", "__doc__"), ())
     return made
@@ -237,25 +166,25 @@ def get(name: str) -> Activation:
     """
     if not isinstance(name, str):
         raise TypeError(f"name must be a string, not {type(name).__name__}")
-    public = vars(sys.modules["fastact"])
-    known = [key for key in (*FUNCTIONS, *ALIASES, *_WITH_AN_AXIS) if key in public]
-    known.append("gelu_tanh")
+    public = PUBLISHED["fastact"]
+    known = sorted(["gelu_tanh", *(key for key in public if f"{key}_backward" in public)])
     if name not in known:
         import difflib
 
         nearest = difflib.get_close_matches(name.lower(), known, cutoff=0.5)
         advice = "the nearest names are" if nearest else "the names are"
         raise ValueError(f"no activation is named {name!r}: {advice} {', '.join(nearest or known)}")
-    return _builtin(ALIASES.get(name, name))
+    name = public[name].__name__ if name in public else name  # It may be an alias.
+    return _by_name.get(name) or _by_name.setdefault(name, _builtin(name))
 
 
-@functools.cache
 def _builtin(name: str) -> Activation:
-    public = vars(sys.modules["fastact"])
+    public = PUBLISHED["fastact"]
     names = (name, f"{name}_grad", f"{name}_backward")
     if name not in public:
-        return Activation(*(_Pass(OPERATIONS[key], [_Argument("x", _POSITIONAL)]) for key in names))
-    missing = _Missing(f"{name}.grad", "it is not a function of one number; use .backward")
+        x = [Argument("x", POSITIONAL)]
+        return Activation(*map(Pass, names, (x, x, _with_grad(x))))
+    missing = Missing(f"{name}.grad", "it is not a function of one number; use .backward")
     made = Activation(*(public.get(key, missing) for key in names))
     made.__doc__ = public[name].__doc__
     return made

@@ -1,4 +1,4 @@
-"""The operation that runs a recipe."""
+"""The operation that runs a recording."""
 
 import contextlib
 import functools
@@ -7,19 +7,20 @@ import math
 from .._calls.operation import OPERATIONS, Operation
 from .._catalogue import Function, Kernel, Parameter
 from .._formulas.graph import F32
-from .recipes import NoDerivativeError, Recipe, Step, trace
+from .derivatives import trace
+from .recordings import NoDerivativeError, Recording, Rule, Step
 
 
-class RecipeOperation(Operation):
-    recipe: Recipe
+class RecordingOperation(Operation):
+    recording: Recording
 
 
-@functools.cache  # A worker that unpickles a recipe for every task compiles it once.
-def operation_of(recipe: Recipe) -> Operation:
+@functools.cache  # A worker that unpickles a recording for every task compiles it once.
+def operation_of(recording: Recording) -> Operation:
     """Raises NoDerivativeError for a derivative that cannot be formed."""
-    name, data, parameters, _, _, role = recipe
+    name, data, parameters, _, _, role = recording
     function = Function(name, math.inf, "smooth", parameters, data, differentiable=len(data))
-    graph = trace(recipe, F32)
+    graph = trace(recording, F32)
     kernel = Kernel(
         name if role == "forward" else f"{name}.{role}",
         function,
@@ -28,25 +29,29 @@ def operation_of(recipe: Recipe) -> Operation:
         parameters,
         len(graph.outputs),
     )
-    operation = RecipeOperation.from_trace(kernel, functools.partial(trace, recipe))
-    operation.recipe, operation.reduce = recipe, (operation_of, (recipe,))
+    operation = RecordingOperation.from_trace(kernel, functools.partial(trace, recording))
+    operation.recording, operation.reduce = recording, (operation_of, (recording,))
     if any(parameter.positive for parameter in parameters):
         operation.call = operation.general  # The shortcut only checks the built-in kernels.
     if role == "forward":
         with contextlib.suppress(NoDerivativeError):
-            operation.backward = operation_of(recipe._replace(role="backward"))
+            operation.backward = operation_of(recording._replace(role="backward"))
     return operation
 
 
-def rule_of(operation: Operation) -> str | Recipe:
+def rule_of(operation: Operation) -> Rule:
     """Return what stands for the operation in a step."""
-    return operation.recipe if isinstance(operation, RecipeOperation) else operation.kernel.name
+    return (
+        operation.recording if isinstance(operation, RecordingOperation) else operation.kernel.name
+    )
 
 
-def operation_for(rule: str | Recipe) -> Operation:
-    return operation_of(rule) if isinstance(rule, Recipe) else OPERATIONS[rule]
+def operation_for(rule: Rule) -> Operation:
+    return operation_of(rule) if isinstance(rule, Recording) else OPERATIONS[rule]
 
 
 def primitive(name: str, data: tuple[str, ...], parameters: tuple[Parameter, ...]) -> Operation:
     count = len(data) + len(parameters)
-    return operation_of(Recipe(name, data, parameters, (Step(name, tuple(range(count))),), count))
+    return operation_of(
+        Recording(name, data, parameters, (Step(name, tuple(range(count))),), count)
+    )

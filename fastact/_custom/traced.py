@@ -13,8 +13,9 @@ from .._calls import arguments as _arguments
 from .._calls import routes
 from .._calls.operation import OPERATIONS, Operation
 from .._catalogue import KERNELS, Parameter
+from .derivatives import PRIMITIVES
 from .operations import rule_of
-from .recipes import PRIMITIVES, Recipe, Reference, Step
+from .recordings import Recording, Reference, Step
 
 _ALLOWED = (
     "an activation may use + - * / **, comparisons, fastact's elementwise functions and "
@@ -108,7 +109,7 @@ def _whole_power(x: Any, n: int) -> Any:
     return root * root * x if n % 2 else root * root
 
 
-def record(body: Callable[..., Any], name: str, arguments: Sequence[str]) -> Recipe:
+def record(body: Callable[..., Any], name: str, arguments: Sequence[str]) -> Recording:
     """Call the body once. The first of its arguments is the data, and the rest are parameters."""
     tape = Tape(len(arguments))
     value = body(*tape.inputs)
@@ -116,7 +117,7 @@ def record(body: Callable[..., Any], name: str, arguments: Sequence[str]) -> Rec
         raise TypeError(f"{name} must return one value, not {type(value).__name__}")
     result = tape.reference(value, f"the result of {name}")
     parameters = [Parameter(key, None, k in tape.positive) for k, key in enumerate(arguments)]
-    return Recipe(name, (arguments[0],), tuple(parameters[1:]), tuple(tape.steps), result)
+    return Recording(name, (arguments[0],), tuple(parameters[1:]), tuple(tape.steps), result)
 
 
 def elementwise(operation: Operation, inputs: Sequence[Any], out: Any) -> Any:

@@ -6,6 +6,7 @@ Every process that compiles with Numba runs `init`, so all else waits until a na
 import ctypes
 import functools
 import hashlib
+import inspect
 from typing import Any
 
 from llvmlite import binding
@@ -13,18 +14,17 @@ from numba import types
 from numba.core.imputils import lower_constant
 from numba.core.typing.templates import AttributeTemplate, infer_getattr, infer_global
 from numba.extending import NativeValue, lower_getattr_generic, models, register_model, unbox
-
-import fastact
+from numpy.typing import ArrayLike
 
 from .._backends import extension
 from .._backends.c_table import _c_api
-from .._custom.activation import Activation, fingerprint
+from .._calls.published import PUBLISHED
+from .._custom.activation import Activation
+from .._custom.passes import fingerprint
 
 #: Holds the address of the table of fastact.h, or null. Cached code finds it by this name.
 TABLE_SYMBOL = "fastact_table"
 _table = ctypes.c_void_p()
-
-_COMPUTING = ("fastact._functions.", "fastact.math", "fastact.special")
 
 
 class Callee(types.Callable, types.Dummy):  # type: ignore[misc]
@@ -72,9 +72,8 @@ unbox(Callee)(lambda callee, value, unboxer: NativeValue(_empty(unboxer.context)
 
 def init() -> None:
     """Numba calls this, through an entry point, before its first compilation in a process."""
-    modules = (fastact, fastact.math, fastact.special)
-    for function in {getattr(module, name) for module in modules for name in module.__all__}:
-        if getattr(function, "__module__", "").startswith(_COMPUTING):
+    for function in {value for names in PUBLISHED.values() for value in names.values()}:
+        if ArrayLike in inspect.get_annotations(function).values():  # Not a setting.
             infer_global(function, callee_of(function))
     if extension.lib:
         unwrap = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)

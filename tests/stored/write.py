@@ -1,6 +1,7 @@
 """Writes the fixtures: `python tests/stored/write.py FILE`, with the release to be recorded.
 
 A fixture maps a label to (pickle, the arguments to call it with, the result). It never changes.
+0.1.0-numba.pickle has the same form, and holds the kinds of object that cache=True stored.
 """
 
 import pickle

@@ -1,42 +1,15 @@
-"""A user's activation as plain data, and its graphs. Derivatives come from dual numbers."""
-
-from __future__ import annotations
+"""The graphs of a recording. Derivatives come from dual numbers."""
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
-from .._catalogue import KERNELS, Parameter
+from .._catalogue import KERNELS
 from .._formulas import elementary, kernels
 from .._formulas.elementary import INF, NAN
 from .._formulas.graph import Expr, Format, Graph, constant, equal, select, sqrt, symbol
 from .._formulas.piecewise import chain
-
-#: The index of an input or, after those, of a step; or a constant, as `float.hex` writes it.
-Reference: TypeAlias = int | str
-
-
-class Step(NamedTuple):
-    """One output of a primitive below, of a built-in kernel, or of another recipe."""
-
-    rule: str | Recipe
-    operands: tuple[Reference, ...]
-    output: int = 0
-
-
-class Recipe(NamedTuple):
-    """What a body did when it was traced. Equal recipes compute the same bits."""
-
-    name: str
-    data: tuple[str, ...]
-    parameters: tuple[Parameter, ...]
-    steps: tuple[Step, ...]
-    result: Reference
-    role: Literal["forward", "grad", "backward"] = "forward"
-
-
-class NoDerivativeError(TypeError):
-    """A step that has no known derivative depends on x."""
+from .recordings import NoDerivativeError, Recording, Reference
 
 
 class Dual(NamedTuple):
@@ -149,43 +122,43 @@ def _builtin(name: str, output: int, operands: Sequence[Dual]) -> Dual:
     return Dual(kernels.evaluate(name, *values)[output], _total(terms))
 
 
-def _forward(recipe: Recipe, inputs: Sequence[Dual]) -> Dual:
+def _forward(recording: Recording, inputs: Sequence[Dual]) -> Dual:
     known, fmt = list(inputs), inputs[0].value.fmt
 
     def fetch(at: Reference) -> Dual:
         return known[at] if isinstance(at, int) else Dual(constant(float.fromhex(at), fmt))
 
-    for rule, references, output in recipe.steps:
+    for rule, references, output in recording.steps:
         operands = [fetch(at) for at in references]
-        if isinstance(rule, Recipe):
+        if isinstance(rule, Recording):
             known.append(_evaluate(rule, operands)[output])
         elif rule in PRIMITIVES:
             known.append(_primitive(rule, operands))
         else:
             known.append(_builtin(rule, output, operands))
-    return fetch(recipe.result)
+    return fetch(recording.result)
 
 
-def _slope(recipe: Recipe, values: Sequence[Expr], by: int) -> Expr:
+def _slope(recording: Recording, values: Sequence[Expr], by: int) -> Expr:
     x = values[by]
     seeded = [Dual(v, constant(1, x.fmt) if k == by else None) for k, v in enumerate(values)]
-    tangent = _forward(recipe, seeded).tangent
+    tangent = _forward(recording, seeded).tangent
     return select(equal(x, x), 0 if tangent is None else tangent, NAN)
 
 
-def _evaluate(recipe: Recipe, inputs: Sequence[Dual]) -> list[Dual]:
-    if recipe.role == "forward":
-        return [_forward(recipe, inputs)]
+def _evaluate(recording: Recording, inputs: Sequence[Dual]) -> list[Dual]:
+    if recording.role == "forward":
+        return [_forward(recording, inputs)]
     if any(given.tangent is not None for given in inputs):
-        raise NoDerivativeError(f"fastact has no derivative of {recipe.name}.{recipe.role}")
+        raise NoDerivativeError(f"fastact has no derivative of {recording.name}.{recording.role}")
     values = [given.value for given in inputs]
-    if recipe.role == "grad":
-        return [Dual(_slope(recipe, values, 0))]
+    if recording.role == "grad":
+        return [Dual(_slope(recording, values, 0))]
     grad, *values = values
-    return [Dual(chain(grad, _slope(recipe, values, by))) for by in range(len(recipe.data))]
+    return [Dual(chain(grad, _slope(recording, values, by))) for by in range(len(recording.data))]
 
 
-def trace(recipe: Recipe, fmt: Format) -> Graph:
-    count = (recipe.role == "backward") + len(recipe.data) + len(recipe.parameters)
+def trace(recording: Recording, fmt: Format) -> Graph:
+    count = (recording.role == "backward") + len(recording.data) + len(recording.parameters)
     inputs = [symbol(fmt) for _ in range(count)]
-    return Graph(inputs, [y.value for y in _evaluate(recipe, [Dual(x) for x in inputs])])
+    return Graph(inputs, [y.value for y in _evaluate(recording, [Dual(x) for x in inputs])])
