@@ -131,6 +131,84 @@ def test_special_values_in_derivatives():
     assert_array_equal(grads, [0, 0, 0.5, np.nan])
 
 
+#: A body, and its derivative in mpmath. Some step's own slope is out of range on the way.
+STEEP = {
+    "x**-1": (lambda x: x**-1, lambda x, m: -(x**-2)),
+    "x**-2": (lambda x: x**-2, lambda x, m: -2 * x**-3),
+    "x**-7": (lambda x: x**-7, lambda x, m: -7 * x**-8),
+    "x**-0.125": (lambda x: x**-0.125, lambda x, m: -(x**-1.125) / 8),
+    "x**2.5": (lambda x: x**2.5, lambda x, m: 2.5 * x**1.5),
+    "1/(x*x)": (lambda x: 1 / (x * x), lambda x, m: -2 * x**-3),
+    "log(1/x)": (lambda x: fm.log(1 / x), lambda x, m: -1 / x),
+    "sqrt(x**-2)": (lambda x: fm.sqrt(x**-2), lambda x, m: -(x**-2)),
+    "x*x*x/(x*x)": (lambda x: x * x * x * x**-2, lambda x, m: 1),
+    "ratio": (lambda x: 3 / (1 + x * x), lambda x, m: -6 * x / (1 + x * x) ** 2),
+    "chosen": (lambda x: fm.log(fm.maximum(1 / x, 0)), lambda x, m: -1 / x),
+}
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("name", STEEP)
+def test_a_derivative_is_right_wherever_the_values_are_in_range(name, dtype):
+    mpmath, info = pytest.importorskip("mpmath"), np.finfo(dtype)
+    body, derivative = STEEP[name]
+    reach = {"x**-1": 1, "x**-0.125": 1, "log(1/x)": 1, "chosen": 1, "x**-7": 7}.get(name, 3)
+    x = (2 ** (np.linspace(-1, 1, 81) * (-info.minexp - 1) / reach)).astype(dtype)
+    made = fastact.activation(body)
+    for grad in (1.0, 2.0**-100, 2.0**100):
+        exact = [grad * derivative(mpmath.mpf(float(v)), mpmath) for v in x]
+        with np.errstate(over="ignore"):
+            wanted = np.array(exact, float).astype(dtype)
+        rtol = info.eps * (-2 * info.minexp if "." in name else 20)  # That one takes a logarithm.
+        assert_allclose(made.backward(grad, x), wanted, rtol=rtol, atol=2 * info.smallest_subnormal)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_an_exponential_that_overflows_leaves_a_flat_derivative(dtype):
+    info = np.finfo(dtype)
+    x = (np.linspace(-0.7, 0.7, 2001) * np.log(info.max)).astype(dtype)
+    logistic = fastact.activation(lambda x: 1 / (1 + fm.exp(-2 * x)))
+    small = np.exp(-2 * np.abs(x.astype(float)))
+    wanted = 2 * small / (1 + small) ** 2
+    assert_allclose(logistic.grad(x), wanted, rtol=10 * info.eps, atol=info.tiny)
+    telu = fastact.activation(lambda x: x * fastact.tanh(fm.exp(x)))
+    assert telu.grad(dtype(1000)) == 1
+    bump = fastact.activation(lambda x: fm.exp(-(x**-2)))
+    assert_array_equal(bump.grad(np.array([0, 1e-15, 1e-150], dtype)), 0)
+
+
+def test_a_pole_or_an_infinite_value_has_no_plausible_derivative():
+    assert fastact.activation(lambda x: x**-2).grad(0.0) == -np.inf
+    assert np.isnan(fastact.activation(lambda x: fm.log(1 + fm.exp(x))).grad(1000.0))
+
+
+def test_a_long_chain_of_wide_slopes():
+    def body(x):
+        for _ in range(70):
+            x = 3.99 / x
+        return x
+
+    assert_allclose(fastact.activation(body).grad(np.float32([1.99, 1e-30])), 1, rtol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["gelu", "tanh", "exp", "add"])
+def test_another_ufunc_is_not_taken_for_the_one_whose_name_it_has(name):
+    numba = pytest.importorskip("numba")
+
+    def own(x):
+        return x + 1
+
+    own.__name__ = name
+    ufunc = numba.vectorize(["f8(f8)"])(own)
+    with pytest.raises(TypeError, match=f"{name} cannot be traced"):
+        fastact.activation(lambda x: ufunc(x))
+
+
+def test_numpys_and_fastacts_ufuncs_are_traced():
+    made = fastact.activation(lambda x: fastact.ufuncs.swish(x) + np.tanh(np.add(x, 1)))
+    assert_allclose(made(X), X * sigmoid(X) + np.tanh(X + 1), rtol=1e-14, atol=1e-15)
+
+
 def test_a_variable_power_follows_numpy():
     x, p = np.meshgrid([-2.0, -1, 0, 0.5, 1, 3, np.nan], [-3, 0, 0.5, 1, 2, 3])
     with np.errstate(all="ignore"):

@@ -12,7 +12,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from .._calls import arguments as _arguments
 from .._calls import routes
 from .._calls.operation import OPERATIONS, Operation
-from .._catalogue import KERNELS, Parameter
+from .._catalogue import Parameter
 from .derivatives import PRIMITIVES
 from .operations import rule_of
 from .recordings import Recording, Reference, Step
@@ -21,8 +21,6 @@ _ALLOWED = (
     "an activation may use + - * / **, comparisons, fastact's elementwise functions and "
     "fastact.math (exp, expm1, log, log1p, sqrt, abs, minimum, maximum, where)"
 )
-#: Whole powers up to this are multiplied out.
-_SMALL_POWER = 64
 
 
 class NeedsRowError(TypeError):
@@ -71,19 +69,13 @@ class Traced(NDArrayOperatorsMixin):
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         """The operators arrive here too. `x += 1` passes out=(x,), and rebinds x as for a float."""
         name = ufunc.__name__
-        plain = method == "__call__" and (not options or _is_update(options, inputs[0]))
-        if not plain or (name not in PRIMITIVES and name not in KERNELS):
+        if not _is_known(ufunc):
+            raise TypeError(f"{name} cannot be traced: {_ALLOWED}")
+        if method != "__call__" or (options and not _is_update(options, inputs[0])):
             raise TypeError(f"this use of {name} cannot be traced: {_ALLOWED}")
-        if name in KERNELS:
+        if name not in PRIMITIVES:
             return elementwise(OPERATIONS[name], inputs, None)
         operands = tuple(self.tape.reference(value, f"an operand of {name}") for value in inputs)
-        if name == "power" and isinstance(operands[1], str):
-            exponent = float.fromhex(operands[1])
-            if exponent == 0.5:
-                return np.sqrt(self)
-            if exponent.is_integer() and 0 < abs(exponent) <= _SMALL_POWER:
-                product = _whole_power(self, int(abs(exponent)))
-                return product if exponent > 0 else 1 / product
         return self.tape.append(Step(name, operands))
 
     def __bool__(self) -> NoReturn:
@@ -102,11 +94,12 @@ def _is_update(options: dict[str, Any], first: Any) -> bool:
     return list(options) == ["out"] and options["out"][0] is first
 
 
-def _whole_power(x: Any, n: int) -> Any:
-    if n == 1:
-        return x
-    root = _whole_power(x, n // 2)
-    return root * root * x if n % 2 else root * root
+def _is_known(ufunc: np.ufunc) -> bool:
+    """Only NumPy's and fastact's own: anyone's ufunc may have one of their names."""
+    name = ufunc.__name__
+    if ufunc is vars(np).get(name):
+        return name in PRIMITIVES or name in OPERATIONS
+    return name in OPERATIONS and ufunc is vars(OPERATIONS[name]).get("ufunc")
 
 
 def record(body: Callable[..., Any], name: str, arguments: Sequence[str]) -> Recording:
