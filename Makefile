@@ -43,7 +43,7 @@ test-install: $(VENV)/fastact.done $(VENV)/test.group ## Install from a wheel, a
 test-huge: $(VENV)/fastact.done $(VENV)/test.group ## More than 2^31 elements; needs 5 GB
 	$(BIN)/pytest -m huge
 
-test-versions: test-oldest test-newest ## One wheel, on the oldest and newest Python and NumPy
+test-versions: test-oldest test-newest ## The newest Python's wheel, on the oldest and newest Python
 
 # From another folder, so that the checkout cannot stand in for the wheel.
 test-oldest test-newest: test-%: dist/wheel.done
@@ -58,9 +58,11 @@ asv-quick: $(VENV)/fastact.done $(VENV)/bench.group ## Each asv benchmark, once
 help:
 	@sed -n 's/^\([a-z-]*\):.* ## /\1:/p' Makefile | awk -F: '{printf "%-14s %s\n", $$1, $$2}'
 
+# Newer headers can assume what an older Python does not provide, so the newest builds it.
 dist/wheel.done: $(VENV)/pip.done $(CORE) $(wildcard fastact/*.* fastact/*/*.py)
 	$(RM) -r dist build/lib.*
-	$(BIN)/pip wheel -q --no-deps --wheel-dir dist .
+	$(NEWEST_PYTHON) -m venv --clear --without-pip build/builder
+	$(BIN)/pip --python build/builder/bin/python wheel -q --no-deps --wheel-dir dist .
 	touch $@
 
 $(VENV)/fastact.done: $(VENV)/pip.done $(CORE)

@@ -26,7 +26,7 @@ class BuildCore(build_ext):
         ffi.cdef((GLUE / "declarations.h").read_text())
         ffi.set_source(MODULE, '#include "glue.h"')
         ffi.emit_c_code(str(generated / "wrapper.c"))
-        ext.sources = [os.path.relpath(generated / "wrapper.c")]
+        ext.sources = [str(generated / "wrapper.c")]
         ext.include_dirs = [
             *map(str, recipe["include_folders"](generated)),
             str(GLUE),
@@ -35,7 +35,7 @@ class BuildCore(build_ext):
 
         def compile_one(source: Path) -> str:
             objects: list[str] = self.compiler.compile(
-                [os.path.relpath(source)],
+                [str(source)],
                 output_dir=self.build_temp,
                 macros=list(ext.define_macros),
                 include_dirs=ext.include_dirs,
@@ -63,8 +63,8 @@ setup(
             MODULE,
             sources=[],
             define_macros=[("Py_LIMITED_API", "0x030A0000")],
-            extra_compile_args=recipe["FLAGS"],
-            extra_link_args=["-pthread"],
+            extra_compile_args=[*recipe["FLAGS"], *recipe["EXACT_FLAGS"]],
+            extra_link_args=recipe["LINK_FLAGS"],
             libraries=["m"],
             py_limited_api=True,
             optional=not os.environ.get("FASTACT_REQUIRE_C"),

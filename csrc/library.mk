@@ -16,14 +16,14 @@ vpath %.c $(GENERATED) csrc
 
 $(BUILD)/%.o: %.c csrc/recipe.py
 	@mkdir -p $(@D)
-	$(CC) $(FLAGS) -fPIC -MMD -MP $(CFLAGS) -c $< -o $@
+	$(CC) $(FLAGS) -fPIC -MMD -MP $(CFLAGS:-Ofast=-O3) $(EXACT_FLAGS) -c $< -o $@
 
 $(BUILD)/libfastact.a: $(OBJECTS)
 	$(RM) $@
 	$(AR) rcs $@ $^
 
 $(BUILD)/libfastact.so: $(OBJECTS)
-	$(CC) -shared -pthread $(LDFLAGS) $^ -lm -o $@
+	$(CC) -shared $(LDFLAGS) $(LINK_FLAGS) $^ -lm -o $@
 
 $(BUILD)/fastact.h: fastact/include/fastact.h
 	@mkdir -p $(@D)

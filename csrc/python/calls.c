@@ -46,13 +46,40 @@ static void find_extent(const fa_row_call *call, const fa_array *array, intptr_t
     }
 }
 
+/* Whether each axis steps over all the faster ones, so that no element comes twice. With `copies`
+ * of 2, the same for the array together with a copy of it `gap` bytes away. */
+static bool is_nested(const fa_row_call *call, const fa_array *array, int copies, ptrdiff_t gap) {
+    for (int d = -1; d < call->ndim; d++) {
+        if ((d < 0 ? copies : call->shape[d]) < 2) continue;
+        const ptrdiff_t step = labs(d < 0 ? gap : array->strides[d]);
+        ptrdiff_t inside = (ptrdiff_t)fa_itemsize(array->dtype);
+        for (int e = -1; e < call->ndim; e++) {
+            const ptrdiff_t other = labs(e < 0 ? gap : array->strides[e]);
+            if (e != d && other <= step) inside += other * ((e < 0 ? copies : call->shape[e]) - 1);
+        }
+        if (step < inside) return false;
+    }
+    return true;
+}
+
+/* Whether two outputs surely share no element. They may interleave, as the halves of an axis do. */
+static bool are_apart(const fa_row_call *call, const fa_array *a, const fa_array *b) {
+    intptr_t a_low, a_high, b_low, b_high;
+    find_extent(call, a, &a_low, &a_high);
+    find_extent(call, b, &b_low, &b_high);
+    return a_high <= b_low || b_high <= a_low ||
+           (!memcmp(a->strides, b->strides, call->ndim * sizeof(ptrdiff_t)) &&
+            is_nested(call, a, 2, b_low - a_low));
+}
+
 /* Make the caller's `out` operand k, if it is like x, and is each of the first `inputs` operands
  * either exactly or not at all. */
 static bool bind_out(fa_row_call *call, int k, int inputs, PyObject *object, PyArrayObject *x) {
     PyArrayObject *out = (PyArrayObject *)object;
     const fa_array *bound = &call->operands[k];
     if (!PyArray_CheckExact(object) || !PyArray_ISWRITEABLE(out) || !PyArray_SAMESHAPE(out, x) ||
-        PyArray_TYPE(out) != PyArray_TYPE(x) || !bind(call, k, out))
+        PyArray_TYPE(out) != PyArray_TYPE(x) || !bind(call, k, out) ||
+        !is_nested(call, bound, 1, 0))
         return false;
     intptr_t low, high, input_low, input_high;
     find_extent(call, bound, &low, &high);
@@ -76,7 +103,7 @@ static bool run_rows(const fa_program *program, const fa_row_call *call, PyArray
 /* rows(program, axes, temperature, *operands), with None for those absent. The Python side has
  * checked the arguments. Returns False, having done nothing, if Numba is pinned. */
 PyObject *fa_call_rows(PyObject *self, PyObject *const *args, Py_ssize_t count) {
-    if (fa_pinned_backend() == FA_NUMBA) Py_RETURN_FALSE;
+    if (fa_pinned_backend() == FA_NUMBA) return Py_NewRef(Py_False);
     const fa_program *program = &fa_programs[PyLong_AsLong(args[0])];
     PyArrayObject *const *arrays = (PyArrayObject *const *)args + 3;
     fa_row_call call;
@@ -133,7 +160,7 @@ PyObject *fa_call_plain_rows(PyObject *self, PyObject *const *args, Py_ssize_t c
     PyObject *out = args[6];
     if (args[7] != Py_True || !PyArray_CheckExact(args[1]) || !PyArray_NDIM(x) || is_broadcast(x) ||
         !PyFloat_Check(args[5]) || fa_pinned_backend() == FA_NUMBA)
-        Py_RETURN_NONE;
+        return Py_NewRef(Py_None);
     const fa_program *program = &fa_programs[PyLong_AsLong(args[0])];
     const bool reduces = program->stages[program->stage_count - 1].stores != FA_STORES_OUTPUT;
     fa_row_call call;
@@ -146,7 +173,7 @@ PyObject *fa_call_plain_rows(PyObject *self, PyObject *const *args, Py_ssize_t c
         !bind_optional(&call, FA_BIAS, args[4], PyArray_TYPE(x)) ||
         (reduces && call.ndim > 2 && !PyArray_IS_C_CONTIGUOUS(x)) ||
         (out != Py_None && (reduces || !bind_out(&call, FA_OUT, FA_OUT, out, x))))
-        Py_RETURN_NONE;
+        return Py_NewRef(Py_None);
 
     PyObject *result = out != Py_None ? Py_NewRef(out)
                        : reduces      ? bind_result(&call, x)
@@ -212,7 +239,8 @@ static bool bind_outs(fa_row_call *call, const fa_kernel *kernel, PyObject *out,
     if (kernel->outputs == 1) return bind_out(call, inputs, inputs, out, x);
     return PyTuple_CheckExact(out) && PyTuple_Size(out) == 2 &&
            bind_out(call, inputs, inputs, PyTuple_GetItem(out, 0), x) &&
-           bind_out(call, inputs + 1, inputs, PyTuple_GetItem(out, 1), x);
+           bind_out(call, inputs + 1, inputs, PyTuple_GetItem(out, 1), x) &&
+           are_apart(call, &call->operands[inputs], &call->operands[inputs + 1]);
 }
 
 /* Returns whether the layout suits fa_apply(), in at most three axes. */

@@ -12,10 +12,20 @@
 #include <numpy/arrayobject.h>
 #include <numpy/ufuncobject.h>
 
+/* In the headers of Python 3.12 and 3.13 these take no reference, whatever Py_LIMITED_API says, so
+ * that a wheel built there would abort an older Python. Return Py_NewRef(Py_None), and so on. */
+#undef Py_RETURN_NONE
+#undef Py_RETURN_TRUE
+#undef Py_RETURN_FALSE
+#undef Py_RETURN_NOTIMPLEMENTED
+#undef Py_RETURN_RICHCOMPARE
+#pragma GCC poison Py_RETURN_NONE Py_RETURN_TRUE Py_RETURN_FALSE
+#pragma GCC poison Py_RETURN_NOTIMPLEMENTED Py_RETURN_RICHCOMPARE
+
 #include "core.h"
 #include "declarations.h"
 
-/* The Python functions in `exports`: see fastact/_backends/c.py. */
+/* The Python functions in `exports`: see fastact/_backends/extension.py. */
 extern PyObject *fa_exports;
 /* NumPy's number for ml_dtypes.bfloat16, once a call has brought one. */
 extern int fa_bfloat16;

@@ -24,7 +24,8 @@ def _cgroup_quota(root: str = "/sys/fs/cgroup", membership: str = "/proc/self/cg
             continue
         parts = path.rstrip("/").split("/")
         for depth in range(1, len(parts) + 1):
-            folder = "/".join([root, controllers, *parts[:depth]])
+            # Version 1 may mount "cpuacct,cpu" as "cpu,cpuacct". Either has a link named "cpu".
+            folder = "/".join([root, "cpu" if controllers else "", *parts[:depth]])
             files = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
             words = " ".join(_read(f"{folder}/{file}") for file in files).split()
             if len(words) == 2 and words[0].isdecimal():  # Otherwise "max" or -1.

@@ -34,8 +34,9 @@ portable: expected
 no-avx2: expected
 	$(call compare,library,best,qemu-x86_64 -cpu SandyBridge$(,)check=off)
 
+# With flags that the build must undo.
 clang: expected
-	+$(call build,clang,clang,$(ALL))
+	+$(call build,clang,clang,$(ALL),-Ofast -ffast-math)
 	$(call compare,clang,best)
 	$(call compare,clang,portable)
 

@@ -8,7 +8,7 @@ OWN_UNITS := $(foreach isa,$(ISAS),$(filter %_$(isa)_f32.o %_$(isa)_f64.o,$(UNIT
 $(OWN_UNITS): FLAGS += $(UNIT_FLAGS)
 
 $(BUILD)/hashes: $(BUILD)/hashes.o $(filter-out $(UNITS),$(OBJECTS)) $(OWN_UNITS) $(REST)
-	$(CC) -pthread $(CFLAGS) $^ -lm -o $@
+	$(CC) $(CFLAGS) $(LINK_FLAGS) $^ -lm -o $@
 
 # What the library leaves out: the Python glue, the example, and the header as C++.
 PYTHON_FLAGS = $(shell $(PYTHON) -c "import numpy, sysconfig; \

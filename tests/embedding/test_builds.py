@@ -19,6 +19,10 @@ DIGEST = Path(__file__).with_name("digest.py")
 PIP = (sys.executable, "-m", "pip", "--quiet", "--no-cache-dir")
 NO_COMPILER = {"CC": "no-such-compiler", "FASTACT_REQUIRE_C": ""}
 
+FAST_MATH = ["-Ofast", "-ffast-math", "-funsafe-math-optimizations", "-ffinite-math-only"]
+#: Prints True unless flush-to-zero is on.
+HAS_SUBNORMALS = "print(float('1e-310') * 0.5 > 0)"
+
 
 def run(*command, cwd=os.sep, **variables):
     environment = os.environ | {name: str(value) for name, value in variables.items()}
@@ -49,8 +53,17 @@ def make_wheel(source, *options, **variables):
     return wheel
 
 
-def install(requirement, site):
-    run(*PIP, "install", "--no-deps", "--target", site, requirement, FASTACT_REQUIRE_C=1)
+def install(requirement, site, **variables):
+    run(
+        *PIP,
+        "install",
+        "--no-deps",
+        "--target",
+        site,
+        requirement,
+        FASTACT_REQUIRE_C=1,
+        **variables,
+    )
     return site
 
 
@@ -142,6 +155,28 @@ def test_the_c_example(tmp_path):
         np.testing.assert_allclose(printed, wanted, atol=1e-6)
 
 
+@pytest.mark.parametrize("flag", FAST_MATH)
+@pytest.mark.parametrize("compiler", [name for name in ("gcc", "clang") if shutil.which(name)])
+def test_the_library_undoes_fast_math(compiler, flag, tmp_path):
+    """With a few lines in place of the core, whose own bits `make cross` compares."""
+    (tmp_path / "probe.c").write_text("""
+#pragma GCC visibility push(default)
+int absorbs(double large, double small) { return (small + large) - large == 0; }
+int is_nan(double x) { return x != x; }
+""")
+    variables = {"PYTHON": sys.executable, "CC": compiler, "CFLAGS": flag, "LDFLAGS": flag}
+    variables |= {"BUILD": tmp_path, "VPATH": tmp_path, "SOURCES": "probe.c"}
+    settings = (f"{name}={value}" for name, value in variables.items())
+    run("make", "-f", "csrc/library.mk", *settings, cwd=ROOT, MAKEFLAGS="")
+    code = f"""
+from ctypes import CDLL, c_double as real
+probe = CDLL({str(tmp_path / "libfastact.so")!r})
+print(probe.absorbs(real(1e30), real(1)), probe.is_nan(real(float("nan"))))
+{HAS_SUBNORMALS}
+"""
+    assert run(sys.executable, "-c", code).split() == ["1", "1", "True"]
+
+
 def from_wheel(source):
     wheel = make_wheel(source, FASTACT_REQUIRE_C=1)
     assert "-cp310-abi3-" in wheel.name
@@ -165,7 +200,11 @@ def from_git(source):
 @pytest.mark.install
 @pytest.mark.parametrize("route", [from_wheel, from_sdist, from_git])
 def test_an_install_runs_on_c(route, tmp_path):
-    site = install(route(copy_source(tmp_path / "source")), tmp_path / "site")
+    """One of the builds has flags that must change nothing."""
+    flags = dict.fromkeys(("CFLAGS", "LDFLAGS"), " ".join(FAST_MATH)) if route is from_git else {}
+    site = install(route(copy_source(tmp_path / "source")), tmp_path / "site", **flags)
+    assert python(site, "-c", f"import fastact; {HAS_SUBNORMALS}") == "True\n"
+    assert_same_bits(site, [*KERNELS, "softmax", "logsumexp"])
     best = fastact.available_backends()[0]
     assert best.startswith("c-") and (site / "fastact" / "py.typed").exists()
     assert python(site, "-c", "import fastact; print(fastact.__file__)").startswith(str(site))

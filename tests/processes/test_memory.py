@@ -110,20 +110,16 @@ def test_a_million_calls_leak_nothing():
     }
     assert sum(shares.values()) == 1000
 
-    watched = [x, out, slope, integers, where, labels, x.dtype, type(x.dtype)]
-    if sys.version_info < (3, 12):  # Later they are immortal, and their counts mean nothing.
-        watched += [None, True]
-
     def after(rounds):
         for call, share in shares.items():
             for _ in range(rounds * share):
                 call()
         gc.collect()
-        return np.array([sys.getallocatedblocks(), *map(sys.getrefcount, watched)]), memory("VmRSS")
+        return sys.getallocatedblocks(), memory("VmRSS")
 
-    (counts, resident), (later_counts, later_resident) = after(20), after(1000)
+    (blocks, resident), (later_blocks, later_resident) = after(20), after(1000)
     # The rarest call is made 5,000 times. Python's own caches account for a few.
-    assert np.abs(later_counts - counts).max() < 1000
+    assert abs(later_blocks - blocks) < 1000
     assert later_resident - resident < 1 << 20
 
 

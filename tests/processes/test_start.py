@@ -117,7 +117,7 @@ def test_affinity_limits_the_threads():
     assert python(f"{code}; print(fastact.get_num_threads())") == "1\n"
 
 
-V1 = {"cpu,cpuacct/a/cpu.cfs_period_us": "100000"}
+V1 = {"cpu/a/cpu.cfs_period_us": "100000"}
 
 
 @pytest.mark.parametrize(
@@ -128,8 +128,8 @@ V1 = {"cpu,cpuacct/a/cpu.cfs_period_us": "100000"}
         ("0::/", {"cpu.max": "max 100000"}, float("inf")),
         ("0::/a/b", {"a/cpu.max": "200000 100000", "a/b/cpu.max": "800000 100000"}, 2),
         ("0::/as/the/host/sees/it", {"cpu.max": "400000 100000"}, 4),
-        ("5:memory:/a\n4:cpu,cpuacct:/a", V1 | {"cpu,cpuacct/a/cpu.cfs_quota_us": "150000"}, 2),
-        ("4:cpu,cpuacct:/a", V1 | {"cpu,cpuacct/a/cpu.cfs_quota_us": "-1"}, float("inf")),
+        ("5:memory:/a\n4:cpuacct,cpu:/a", V1 | {"cpu/a/cpu.cfs_quota_us": "150000"}, 2),
+        ("4:cpu,cpuacct:/a", V1 | {"cpu/a/cpu.cfs_quota_us": "-1"}, float("inf")),
         ("", {}, float("inf")),
     ],
 )
