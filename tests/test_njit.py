@@ -266,6 +266,56 @@ assert (y == fastact.softmax(x)).all() and (z == fastact.elu(x, 2.0)).all()
     )
 
 
+def test_a_bad_argument_in_prange_gives_nan_and_the_loop_goes_on(tmp_path):
+    run(
+        tmp_path,
+        """
+def body(x, beta, labels, y):
+    for i in numba.prange(len(x)):
+        y[0, i] = fastact.softplus(x[i, 0], beta[i])
+        fastact.softplus(x[i], beta[i], out=y[1, i])
+        y[2, i] = fastact.celu(x[i], beta[i])[3]
+        fastact.softmax(x[i], temperature=beta[i], out=y[3, i])
+        y[4, i] = fastact.softmax_cross_entropy(x[i], labels[i])
+        fastact.swiglu_backward(x[i], x[i], x[i, : 4 - labels[i] // 4], out=(y[5, i], y[6, i]))
+
+parallel, serial = numba.njit(parallel=True)(body), numba.njit(body)
+x, wanted = np.random.default_rng(0).normal(size=(8, 4)), np.empty((7, 8, 4))
+body(x, np.ones(8), np.zeros(8, int), wanted)
+for bad in (np.arange(8) == k for k in range(8)):
+    parallel(x, 1.0 - bad, 4 * bad, y := np.full_like(wanted, 7))
+    np.testing.assert_array_equal(y, np.where(bad[:, None], np.nan, wanted))
+    with np.testing.assert_raises_regex(ValueError, "beta must be positive"):
+        serial(x, 1.0 - bad, 4 * bad, y)
+""",
+    )
+
+
+def test_a_bad_argument_in_a_function_that_prange_calls_is_never_lost(tmp_path):
+    """The calling thread takes a share in some of Numba's threading layers, and it can raise."""
+    run(
+        tmp_path,
+        """
+on_number = numba.njit(lambda x, beta, y: y.fill(fastact.softplus(x[0], beta)))
+on_array = numba.njit(lambda x, beta, y: fastact.softplus(x, beta, out=y))
+
+@numba.njit(parallel=True)
+def f(inner, x, beta, y):
+    for i in numba.prange(len(x)):
+        inner(x[i], beta[i], y[i])
+
+for inner in (on_number, on_array):
+    for bad in (np.arange(8) == k for k in range(8)):
+        try:
+            f(inner, np.zeros((8, 1)), 1.0 - bad, y := np.full((8, 1), 7.0))
+        except (ValueError, SystemError) as error:
+            assert "beta" in str(error.__cause__ or error)
+        else:
+            np.testing.assert_allclose(y[:, 0], np.where(bad, np.nan, np.log(2)))
+""",
+    )
+
+
 def test_nothing_leaks():
     @numba.njit
     def f(x):

@@ -18,6 +18,7 @@ from numba.extending import lower_builtin
 from numba.np.numpy_support import as_dtype
 
 from . import elementwise, row_calls
+from .bad_calls import CallOrNaN, cannot_raise
 from .callees import Callee
 from .site import Site, constant_of, is_constant, is_number
 
@@ -118,6 +119,8 @@ def _box(context: Any, builder: Any, type_: Any, value: Any) -> Any:
 def _call_python(site: Site, call: PythonCall) -> None:
     context, builder = site.context, site.builder
     api = context.get_python_api(builder)
+    pickled = map(api.serialize_object, (CallOrNaN(call, site.result_type), call))
+    chosen = builder.select(cannot_raise(builder), *pickled)
     gil = api.gil_ensure()
 
     def raise_if(failed: Any) -> None:
@@ -125,7 +128,7 @@ def _call_python(site: Site, call: PythonCall) -> None:
             api.gil_release(gil)
             context.call_conv.return_exc(builder)
 
-    function = api.unserialize(api.serialize_object(call))
+    function = api.unserialize(chosen)
     raise_if(cgutils.is_null(builder, function))
     boxed = [_box(context, builder, site.types[k], site.values[k]) for k in call.variables]
     raise_if(api.c_api_error())

@@ -16,6 +16,7 @@ from .._calls.operation import Operation
 from .._custom.operations import operation_for
 from .._custom.traced import NeedsRowError, Tape
 from .._formulas.graph import FORMATS
+from .bad_calls import cannot_raise
 from .site import Site, constant_of, is_array_of
 
 
@@ -57,13 +58,20 @@ class Formula:
         context, builder = site.context, site.builder
         real = getattr(site.result_type, "dtype", site.result_type)
         inputs = [self._number(site, k, real) for k in range(len(self.sources))]
+        valid = cgutils.true_bit
         for k, name in self.positive:
-            with cgutils.if_unlikely(builder, builder.not_(_is_positive(builder, inputs[k]))):
+            valid = builder.and_(valid, _is_positive(builder, inputs[k]))
+            with (
+                cgutils.if_unlikely(builder, builder.not_(valid)),
+                builder.if_then(builder.not_(cannot_raise(builder))),
+            ):
                 message = f"{name} must be positive and finite in {real}"
                 context.call_conv.return_user_exc(builder, ValueError, (message,))
         slots = [cgutils.alloca_once(builder, inputs[0].type) for _ in range(self.kernel.outputs)]
         _compiled(self.operation, real).call(context, builder, [*inputs, *slots])
-        results = [builder.load(slot) for slot in slots]
+        results = [
+            builder.select(valid, builder.load(slot), inputs[0].type(math.nan)) for slot in slots
+        ]
         site.finish(results[0] if len(results) == 1 else cgutils.pack_array(builder, results))
 
     def try_on_arrays(self, site: Site) -> None:
