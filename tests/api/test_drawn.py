@@ -1,4 +1,7 @@
-"""Hypothesis draws shapes, strides, axes, masks, overlaps and special values, from a fixed seed."""
+"""Hypothesis draws shapes, strides, axes, masks, overlaps and special values, from a fixed seed.
+
+It also draws constants from the modules that are loaded, so the cases vary with the tests selected.
+"""
 
 import math
 
@@ -92,6 +95,8 @@ def test_elementwise_in_any_layout(data, name, shape, dtype):
     inputs = [draw(arrays(shape, dtype, SPECIAL))]
     for k in range(1, count + len(KERNELS[name].parameters)):
         inputs.append(calls.operands(name, draw(broadcastable(shape)), dtype)[k])
+    if KERNELS[name].function.name == "prelu" and inputs[1].ndim == 1 < len(shape):
+        inputs[1] = inputs[1][None]  # A 1-D weight that also fits axis 1 is refused.
     out = draw(st.none() | laid_out(np.zeros(shape, dtype)))
     got = calls.public(name)(*(draw(laid_out(x)) for x in inputs), out=out).astype(dtype)
     calls.assert_elementwise(got, name, *inputs)
