@@ -77,10 +77,14 @@ FUNCTIONS = {
         # glu applies this to the two halves of an axis.
         Function("_sigmoid_gate", 3 + PRODUCT_ULP, "gated", data=_GATED, differentiable=2),
         Function("sigmoid_cross_entropy", LOSS_ULP, "loss", data=("logits", "targets")),
+        # The public function's form of it, in which the targets have no say in the dtype.
+        Function("_sigmoid_cross_entropy", LOSS_ULP, "loss", (Parameter("targets"),), ("logits",)),
     )
 }
 
 ALIASES = {"linear": "identity", "swish": "silu"}
+#: What `approximate="tanh"` selects.
+TANH_FORMS = {"gelu": "gelu_tanh", "geglu": "geglu_tanh"}
 
 
 def kernels_of(function: Function) -> list[Kernel]:
@@ -91,7 +95,7 @@ def kernels_of(function: Function) -> list[Kernel]:
         Kernel(name, function, "forward", data, parameters),
         Kernel(f"{name}_backward", function, "backward", ("grad", *data), parameters, pair),
     ]
-    if len(data) == 1:
+    if data == ("x",):
         kernels.append(Kernel(f"{name}_grad", function, "grad", data, parameters))
     if function.from_output:
         role: Literal["backward_from_output"] = "backward_from_output"

@@ -8,12 +8,13 @@ import numpy as np
 from ._calls.operation import OPERATIONS
 from ._catalogue import ALIASES
 
-_KERNEL_NAMES = {name: name for name in OPERATIONS if not name.startswith("_")} | {
+_KERNEL_NAMES = {name: name for name in OPERATIONS} | {
     alias + suffix: name + suffix
     for alias, name in ALIASES.items()
     for suffix in ("", "_grad", "_backward")
 }
-__all__ = sorted(_KERNEL_NAMES)
+# The private ones are here so that they pickle.
+__all__ = sorted(name for name in _KERNEL_NAMES if not name.startswith("_"))
 
 
 def __getattr__(name: str) -> np.ufunc:

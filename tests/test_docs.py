@@ -85,6 +85,7 @@ def stated_bounds(page):
 def test_the_reference_states_the_catalogues_bounds():
     wanted = {name: function.ulp for name, function in _catalogue.FUNCTIONS.items()}
     wanted["glu"] = wanted.pop("_sigmoid_gate")
+    wanted["sigmoid_cross_entropy"] = wanted.pop("_sigmoid_cross_entropy")
     wanted |= dict.fromkeys(["softmax", "log_softmax", "logsumexp"], _catalogue.ROW_ULP)
     wanted["softmax_cross_entropy"] = _catalogue.LOSS_ULP
     wanted["f_grad"] = _catalogue.GRAD_ULP

@@ -38,15 +38,18 @@ static int add_bfloat16_loop(PyUFuncObject *ufunc, int type_number) {
     return PyUFunc_RegisterLoopForType(ufunc, type_number, inner_loop, types, loop);
 }
 
-/* NumPy asks once for each combination of types. Python's `promote` holds the rule. */
+/* Python's `promote` holds the rule. NumPy asks once for each `given`, and keeps the answer for
+ * calls with any other `required`, so that must have no say. An output is in `given` only if the
+ * caller has fixed its type. NumPy refuses an answer that is not as required. */
 static int promote(PyObject *self, PyArray_DTypeMeta *const given[],
                    PyArray_DTypeMeta *const required[], PyArray_DTypeMeta *chosen[]) {
     PyUFuncObject *ufunc = (PyUFuncObject *)self;
     const fa_kernel *kernel = ((Loop *)ufunc->data[0])->kernel;
-    const int count = required[ufunc->nin] ? 1 : kernel->data;
+    PyArray_DTypeMeta *fixed = given[ufunc->nin] ? given[ufunc->nin] : given[ufunc->nargs - 1];
+    const int count = fixed ? 1 : kernel->data;
     PyObject *deciding = PyTuple_New(count);
     for (int k = 0; deciding && k < count; k++) {
-        PyArray_DTypeMeta *type = required[ufunc->nin] ? required[ufunc->nin] : given[k];
+        PyArray_DTypeMeta *type = fixed ? fixed : given[k];
         /* The first input of a reduction has no type yet. */
         PyTuple_SetItem(deciding, k, Py_NewRef((PyObject *)(type ? type : given[1])));
     }
@@ -58,7 +61,7 @@ static int promote(PyObject *self, PyArray_DTypeMeta *const given[],
     if (result >= NPY_USERDEF && add_bfloat16_loop(ufunc, result) < 0) return -1;
     for (int k = 0; k < ufunc->nargs; k++) {
         PyArray_Descr *descr = PyArray_DescrFromType(operand_type(kernel, k, result));
-        chosen[k] = required[k] ? required[k] : NPY_DTYPE(descr);
+        chosen[k] = NPY_DTYPE(descr);
         Py_INCREF((PyObject *)chosen[k]);
         Py_DECREF((PyObject *)descr);
     }

@@ -301,6 +301,7 @@ def _pair(first: Target, second: Target) -> Target:
 
 def _cross_entropy(x: Array, t: Array, grad: Array | None, dtype: DTypeLike) -> Target:
     # With a target of 0 or 1 nothing has to cancel, so the result is its own scale.
+    t = np.where((t >= 0) & (t <= 1), t, np.nan)
     soft = (t != 0) & (t != 1)
     if grad is None:
         loss = times(1 - t, _softplus(x)) + times(t, _softplus(-x))

@@ -1,7 +1,8 @@
 """Checks that name the argument at fault. They all run before any output is touched."""
 
+import itertools
 import operator
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -80,6 +81,29 @@ def check_out(out: Any, shape: tuple[int, ...], dtype: DType) -> None:
         raise TypeError(f"out has dtype {out.dtype}, which cannot hold a {dtype} result")
     if not out.flags.writeable:
         raise ValueError("out is read-only")
+    if _overlaps_itself(out):
+        raise ValueError(
+            f"out overlaps itself: its strides {out.strides} put elements in one place"
+        )
+
+
+def _overlaps_itself(array: Array) -> bool:
+    """Two such elements differ first on some axis, and can be moved to index 0 up to there."""
+    if array.flags.forc:
+        return False
+    rest = np.asarray(array)
+    while rest.ndim:
+        if np.shares_memory(rest[:1], rest[1:]):
+            return True
+        rest = rest[0, ...]
+    return False
+
+
+def check_apart(outs: Iterable[Any]) -> None:
+    """Check that the arrays for a call's results share no element."""
+    for pair in itertools.combinations((out for out in outs if out is not None), 2):
+        if np.shares_memory(*pair):
+            raise ValueError("the arrays in out overlap each other")
 
 
 def check_positive(rounded: Array, name: str) -> None:

@@ -144,6 +144,7 @@ class Operation:
                 n in (1, m) for n, m in zip(shape[::-1], whole[::-1], strict=False)
             )
             _arguments.check_out(out, whole if fits else shape, dtype)
+        _arguments.check_apart(outs)
 
     def _without_extension(
         self,

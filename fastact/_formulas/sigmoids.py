@@ -132,12 +132,23 @@ def logit_grad(x: Expr) -> Expr:
     return select(product < 0, NAN, 1 / abs(product))
 
 
+def _probability(p: Expr) -> Expr:
+    return select((p >= 0) & (p <= 1), p, NAN)
+
+
 def sigmoid_cross_entropy(logits: Expr, targets: Expr) -> Expr:
     """The part that is linear in the logit is formed first, so that a small loss survives."""
+    targets = _probability(targets)
     slope = select(logits > 0, 1 - targets, -targets)
     return _plus_softplus_tail(times(logits, slope), logits)
 
 
 def sigmoid_cross_entropy_backward(grad: Expr, logits: Expr, targets: Expr) -> Expr:
-    lesser = sigmoid(-abs(logits))
+    targets, lesser = _probability(targets), sigmoid(-abs(logits))
     return grad * select(logits > 0, (1 - targets) - lesser, lesser - targets)
+
+
+_sigmoid_cross_entropy, _sigmoid_cross_entropy_backward = (
+    sigmoid_cross_entropy,
+    sigmoid_cross_entropy_backward,
+)

@@ -1,18 +1,28 @@
 """Argument handling that several families need."""
 
+import math
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from .._calls import arguments as _arguments
 from .._calls import dtypes as _dtypes
-from .._calls import routes
+from .._calls import sums
 from .._calls.operation import OPERATIONS
-from .._calls.row_call import deliver
+from .._catalogue import FUNCTIONS, TANH_FORMS, kernels_of
 
 Approximate: TypeAlias = Literal["none", "tanh"]
 
-_TANH_FORMS = {name.replace("_tanh", ""): name for name in OPERATIONS if "lu_tanh" in name}
+#: How many chunks' sums one Dask task adds.
+_FAN_IN = 32
+
+_TANH_FORMS = {
+    exact.name: approximate.name
+    for name, form in TANH_FORMS.items()
+    for exact, approximate in zip(
+        kernels_of(FUNCTIONS[name]), kernels_of(FUNCTIONS[form]), strict=True
+    )
+}
 
 
 def gelu_form(kernel: str, approximate: Approximate) -> str:
@@ -42,6 +52,32 @@ def checked_weight(x: Any, weight: Any) -> Any:
     return weight
 
 
+def check_targets(logits: Any, targets: Any) -> None:
+    """Refuse shapes such as (n, 1) and (n,), which would pair every logit with every target."""
+    if type(logits) is type(targets) is np.ndarray and logits.shape == targets.shape:
+        return
+    if named := hasattr(logits, "dims") and hasattr(targets, "dims"):  # xarray's axes have names.
+        lengths = [logits.sizes, targets.sizes]
+    elif "Dataset" in (type(logits).__name__, type(targets).__name__):  # It has no one shape.
+        return
+    else:
+        shapes = _arguments.shape_of(logits, "logits"), _arguments.shape_of(targets, "targets")
+        lengths = [dict(enumerate(shape, -len(shape))) for shape in shapes]
+    own, other = ({axis for axis, n in each.items() if n != 1} for each in lengths)
+    if own <= other or other <= own:
+        return
+    if named:
+        problem = f"logits has dimensions {tuple(logits.sizes)} and targets {tuple(targets.sizes)}"
+        remedy = "rename those that are the same"
+    else:
+        problem = f"logits has shape {shapes[0]} and targets {shapes[1]}"
+        alike = math.prod(shapes[0]) == math.prod(shapes[1])
+        remedy = (
+            f"pass np.reshape(targets, {shapes[0]})" if alike else "reshape one to fit the other"
+        )
+    raise ValueError(f"{problem}, so both would be stretched: {remedy}, or broadcast them yourself")
+
+
 def halves(x: Any, axis: int) -> tuple[Any, Any]:
     """Return glu's (up, gate)."""
     axis = _arguments.one_axis(axis, x.ndim)
@@ -58,38 +94,32 @@ def check_glu_grad(grad: Any, half: Any) -> None:
 
 
 def sum_to_shape(gradient: Any, shape: tuple[int, ...], dtype: _dtypes.DType) -> Any:
-    """Sum over the axes along which an operand of this shape was broadcast."""
-    extra = gradient.ndim - len(shape)
-    axes = [
-        *range(extra),
-        *(extra + k for k, n in enumerate(shape) if n != gradient.shape[extra + k]),
-    ]
-    with np.errstate(all="ignore"):
-        if axes:
-            if isinstance(gradient, np.matrix):  # It would keep two axes.
-                gradient = np.asarray(gradient)
-            gradient = gradient.sum(tuple(axes), np.float64).reshape(shape)
-        return gradient.astype(dtype, copy=False)[()]
+    """Sum a NumPy, masked or Dask array over the axes along which this shape was broadcast."""
+    axes = sums.summed_axes(gradient.shape, shape)
+    if not isinstance(gradient, np.ndarray | np.generic):
+        for axis in axes:
+            while gradient.shape[axis] != 1:
+                chunks = (
+                    *gradient.chunks[:axis],
+                    (1,) * gradient.numblocks[axis],
+                    *gradient.chunks[axis + 1 :],
+                )
+                meta = gradient._meta.astype(np.float64)
+                gradient = gradient.map_blocks(_sum_chunk, axis, chunks=chunks, meta=meta)
+                gradient = gradient.rechunk({axis: _FAN_IN})
+        return gradient.reshape(shape).astype(dtype)
+    if not np.ma.isMaskedArray(gradient):
+        return sums.sum_to_shape(gradient, shape, dtype)
+    if not axes:
+        return gradient.reshape(shape).astype(dtype, copy=False)[()]
+    total = sums.sum_to_shape(gradient.filled(0), shape, dtype)
+    return np.ma.array(total, mask=np.ma.getmaskarray(gradient).all(axes).reshape(shape))[()]
+
+
+def _sum_chunk(chunk: Any, axis: int) -> Any:
+    return sum_to_shape(chunk, (*chunk.shape[:axis], 1, *chunk.shape[axis + 1 :]), _dtypes.FLOAT64)
 
 
 def operand_gradients(kernel: str, out: Any, *inputs: Any) -> Any:
     """Run a backward pass of (grad, a, b), and return the gradients in the shapes of a and b."""
-    operation = OPERATIONS[kernel]
-    if route := routes.find(*inputs, out):
-        return route.operand_gradients(operation, inputs, out)
-    grad_shape, *shapes = map(_arguments.shape_of, inputs, operation.names)
-    alike = shapes[0] == shapes[1] == grad_shape
-    if alike and out is None:
-        return operation.call(None, *inputs)
-    arrays, dtype = operation.prepare(inputs)
-    outs = operation.unpack(out)
-    for target, shape in zip(outs, shapes, strict=True):
-        if target is not None:
-            _arguments.check_out(target, shape, dtype)
-    if alike:
-        return operation.call(out, *inputs)
-    # The terms of a sum are kept in the working type.
-    wide = [_arguments.clean(array, _dtypes.working_type(dtype)) for array in arrays]
-    terms = operation.call(None, *wide)
-    results = [sum_to_shape(*pair, dtype) for pair in zip(terms, shapes, strict=True)]
-    return tuple(r if o is None else deliver(r, o) for r, o in zip(results, outs, strict=True))
+    return sums.operand_gradients(OPERATIONS[kernel], out, *inputs)

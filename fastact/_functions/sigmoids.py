@@ -5,6 +5,7 @@ from typing import Any
 from numpy.typing import ArrayLike, DTypeLike
 
 from .._calls.operation import CALLS, calls_in
+from .shared import check_targets
 
 
 def sigmoid(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
@@ -290,7 +291,8 @@ def sigmoid_cross_entropy(
     ----------
     logits : array_like
     targets : array_like
-        Probabilities, usually 0 or 1.
+        Probabilities, usually 0 or 1. One outside [0, 1] gives NaN. They have no say in the
+        result's dtype. Either operand may broadcast to the other's shape, but not both.
     out : ndarray, optional
         Where to put the result. It may be an input.
     dtype : dtype, optional
@@ -301,7 +303,8 @@ def sigmoid_cross_entropy(
     >>> fastact.sigmoid_cross_entropy([0.0, 3.0, 3.0], [1, 1, 0])
     array([0.69314718, 0.04858735, 3.04858735])
     """
-    return (CALLS if dtype is None else calls_in(dtype))["sigmoid_cross_entropy"](
+    check_targets(logits, targets)
+    return (CALLS if dtype is None else calls_in(dtype))["_sigmoid_cross_entropy"](
         out, logits, targets
     )
 
@@ -316,4 +319,5 @@ def sigmoid_cross_entropy_backward(
     >>> fastact.sigmoid_cross_entropy_backward(1.0, [0.0, 3.0, 3.0], [1, 1, 0])
     array([-0.5       , -0.04742587,  0.95257413])
     """
-    return CALLS["sigmoid_cross_entropy_backward"](out, grad, logits, targets)
+    check_targets(logits, targets)
+    return CALLS["_sigmoid_cross_entropy_backward"](out, grad, logits, targets)

@@ -147,7 +147,13 @@ def test_glu(axis, dtype):
 def test_the_catalogue_states_the_documented_bounds():
     """The other tests read their bounds from the catalogue, so it must not drift."""
     rounded = {"identity", "step", "relu", "relu6", "hard_tanh", "leaky_relu", "prelu"}
-    others = {"sigmoid": 3, "tanh": 3, "_sigmoid_gate": 5, "sigmoid_cross_entropy": 8}
+    others = {
+        "sigmoid": 3,
+        "tanh": 3,
+        "_sigmoid_gate": 5,
+        "sigmoid_cross_entropy": 8,
+        "_sigmoid_cross_entropy": 8,
+    }
     for name, function in FUNCTIONS.items():
         usual = 6 if function.family == "gated" else 4
         assert function.ulp == (0.5 if name in rounded else others.get(name, usual)), name

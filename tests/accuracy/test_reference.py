@@ -66,7 +66,10 @@ TEXTBOOK = {
     "mish": lambda x: x * mp.tanh(mp.log(1 + mp.exp(x))),
     "gelu": lambda x: x * mp.ncdf(x),
     "gelu_tanh": gelu_tanh,
-    "sigmoid_cross_entropy": lambda x, t: -t * mp.log(sigmoid(x)) - (1 - t) * mp.log(sigmoid(-x)),
+    **dict.fromkeys(
+        ("sigmoid_cross_entropy", "_sigmoid_cross_entropy"),
+        lambda x, t: -t * mp.log(sigmoid(x)) - (1 - t) * mp.log(sigmoid(-x)),
+    ),
 }
 TEXTBOOK |= {name: lambda x, up, f=TEXTBOOK[f]: f(x) * up for name, f in GATES.items()}
 

@@ -1,5 +1,6 @@
 """The bare ufuncs, with everything that NumPy lets one do to a ufunc."""
 
+import contextlib
 import functools
 import itertools
 import pickle
@@ -10,6 +11,7 @@ from numpy.testing import assert_array_equal
 
 import fastact
 from fastact import ufuncs
+from fastact._calls.operation import OPERATIONS, Operation
 from fastact._catalogue import KERNELS
 
 from . import calls
@@ -34,7 +36,7 @@ def test_public_functions_pickle():
 
 def test_aliases_and_absent_names():
     assert ufuncs.swish_grad is ufuncs.silu_grad
-    for name in ("glu", "softmax", "_sigmoid_gate"):
+    for name in ("glu", "softmax"):
         with pytest.raises(AttributeError, match=name):
             getattr(ufuncs, name)
 
@@ -107,3 +109,18 @@ def test_an_input_just_ahead_of_the_output(shift, size):
     memory = values(size + shift)
     wanted = np.maximum(memory[shift:], 0)
     assert_array_equal(ufuncs.relu(memory[shift:], out=memory[:size]), wanted)
+
+
+@pytest.mark.parametrize("signature", [(None, "d", None), ("d", None, None), (None, None, "e")])
+@pytest.mark.parametrize("name", ["leaky_relu", "swiglu"])
+def test_a_signature_has_no_say_in_later_calls(name, signature):
+    def fresh():
+        """A ufunc that has resolved no types yet."""
+        return Operation.ufunc.func(OPERATIONS[name])
+
+    pairs = list(itertools.product([np.ones(2, dtype) for dtype in "efdb"], repeat=2))
+    used = fresh()
+    for pair in pairs:
+        with contextlib.suppress(TypeError):
+            used(*pair, signature=signature)
+    assert [used(*pair).dtype for pair in pairs] == [fresh()(*pair).dtype for pair in pairs]
