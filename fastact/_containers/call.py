@@ -15,13 +15,16 @@ import numpy as np
 from .._calls import arguments as _arguments
 from .._calls import dtypes as _dtypes
 from .._calls.operation import Operation
-from .._calls.routes import find
+from .._calls.routes import find, kind_of
 from .._calls.row_call import RowCall
 from .._functions.shared import operand_gradients, sum_to_shape
+from .libraries import integration, library_of
 
 #: The row functions' array arguments. A call's subject comes first.
 _REQUIRED = ("x", "y", "logits", "grad", "labels")
 _OPTIONAL = ("b", "where", "bias")
+#: Options that may arrive as another library's 0-d array.
+_NUMBERS = ("temperature", "scale")
 _REDUCTIONS = ("logsumexp", "softmax_cross_entropy")
 
 
@@ -48,6 +51,12 @@ class Call:
                 options["out"] = self.out
             results = self.target(**arrays, **{**self.options, **options})
         return results if type(results) is tuple else (results,)
+
+    def reroute(self, arrays: dict[str, Any]) -> Sequence[Any]:
+        """Like `run`, but a tuple of outputs is routed by its items and not as a whole."""
+        call = replace(self, arrays=arrays)
+        handle = integration(map(kind_of, (*arrays.values(), *self.outs.values())))
+        return handle(call) if handle else call.run(arrays)
 
     @property
     def outs(self) -> dict[int, Any]:
@@ -82,6 +91,23 @@ class Call:
         """Whether it is glu or its backward pass, which have an axis but no rows."""
         return bool(self.options) and self.name.startswith("glu")
 
+    @property
+    def has_rows(self) -> bool:
+        return bool(self.options) and not self.halves
+
+    @property
+    def has_default_axis(self) -> bool:
+        return self.options["axis"] is _parameters(self.target)["axis"].default
+
+    def model(self, position: int) -> str:
+        """The name of the array that a result takes after: a gradient takes after its operand."""
+        return list(self.arrays)[1 + position] if self.summed else self.subject
+
+    def spans_rows(self, argument: str) -> bool:
+        """Whether it shares the subject's length and labels along the axes of the call."""
+        apart = argument == "temperature" or (argument == "grad" and self.halves)
+        return not (apart or self.takes_per_row(argument))
+
     def takes_per_row(self, argument: str) -> bool:
         if argument == "grad":
             return bool(self.options) and self.name.removesuffix("_backward") in _REDUCTIONS
@@ -96,6 +122,9 @@ class Call:
         rows = RowCall(zeros(_arguments.common_shape(entries)), self.options["axis"])
         for name in self.arrays.keys() - entries.keys():
             rows.per_row(zeros(np.shape(self.arrays[name])), name, self.keepdims)
+        shape = np.shape(self.arrays.get("temperature", 1.0))
+        if any(n != 1 and k in rows.axes for k, n in enumerate(shape, rows.x.ndim - len(shape))):
+            raise ValueError(f"temperature has shape {shape}, but must be constant along a row")
         return rows
 
     @property
@@ -116,6 +145,13 @@ def zeros(shape: tuple[int, ...]) -> _dtypes.Array:
 def sample(value: Any) -> Any:
     """Return a NumPy array of one valid element, with this array's dtype and dimensions."""
     return np.ones((1,) * value.ndim, value.dtype) if find(value) else value
+
+
+def count_results(call: Call) -> int:
+    """Check the options and numbers of a call whose arrays do not exist yet, by rehearsing it."""
+    arrays = {k: 1.0 if find(v) or np.ndim(v) else v for k, v in call.arrays.items()}
+    stand_ins = {call.subject: np.ones(2), "where": True, "labels": 0} if call.options else {}
+    return len(call.run({name: stand_ins.get(name, value) for name, value in arrays.items()}))
 
 
 def summed_gradients(call: Call) -> Sequence[Any]:
@@ -163,21 +199,34 @@ class Route:
     def rows(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Take a value for every parameter of the function, in the order of its signature."""
         options = dict(zip(_parameters(function), arguments, strict=True))
-        if find(temperature := options.get("temperature")):
-            return function(**{**options, "temperature": _plain_temperature(temperature)})
+        numbers = {k: _number(options[k], k) for k in _NUMBERS if find(options.get(k))}
+        if any(number is not options[name] for name, number in numbers.items()):
+            return function(**options | numbers)
+        if "scale" in numbers:
+            raise TypeError(f"scale must be a plain number, not {type(numbers['scale']).__name__}")
         arrays = {name: options.pop(name) for name in _REQUIRED if name in options}
         arrays |= {name: v for name in _OPTIONAL if (v := options.pop(name, None)) is not None}
+        if "temperature" in numbers or np.ndim(options.get("temperature", 1.0)):
+            arrays["temperature"] = options.pop("temperature")
         out = options.pop("out", None)
         return self._finish(Call(function, function.__name__, arrays, out, options))
 
 
 @functools.cache
-def _parameters(function: Callable[..., Any]) -> tuple[str, ...]:
-    return tuple(inspect.signature(function).parameters)
+def _parameters(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(function).parameters
 
 
-def _plain_temperature(value: Any) -> _dtypes.Array:
+def _number(value: Any, name: str) -> Any:
+    """Return a NumPy copy of a 0-d array that holds only a number, and anything else as it is."""
+    library = library_of(type(value))
+    if library not in ("array_api", "array_likes", "dask", "jax", "torch", "xarray"):
+        return value
+    if getattr(value, "shape", None) != ():
+        return value
+    if library in ("dask", "xarray"):  # What they hold may have a mask or a unit.
+        return value.compute() if library == "dask" else value.data
     try:
-        return np.asarray(value)
+        return np.asanyarray(value).copy()
     except (RuntimeError, TypeError) as error:
-        raise TypeError(f"temperature must be a plain number: {error}") from None
+        raise TypeError(f"{name} must be a plain number: {error}") from None

@@ -16,6 +16,7 @@ from .._calls.row_call import RowCall
 from .._functions.shared import check_glu_grad, halves
 from . import masked, refused, split_rows
 from .call import Call, sample, summed_gradients, zeros
+from .libraries import library_of
 
 #: How many chunks' summaries one task merges.
 _FAN_IN = 8
@@ -26,6 +27,7 @@ def handle(call: Call) -> Sequence[Any]:
         raise TypeError("out cannot be used with Dask arrays, which are lazy; use dask.array.store")
     for name, value in call.arrays.items():
         _check(call, name, value)
+    call = replace(call, arrays={k: _without_empty_chunks(v) for k, v in call.arrays.items()})
     if any(map(masked.is_masked, call.arrays.values())):
         return masked.handle(call, da.ma)
     if call.summed:
@@ -39,10 +41,27 @@ def _check(call: Call, name: str, value: Any) -> None:
     if not isinstance(value, da.Array):
         return
     chunk = value._meta
-    if not isinstance(chunk, np.ndarray | np.generic):  # It is sparse, or on a GPU.
+    if library_of(type(chunk)) == "refused":  # It is sparse, or on a GPU.
         refused.handle(replace(call, arrays={name: chunk}))
+    if library_of(type(chunk)) not in (None, "masked"):
+        raise TypeError(
+            f"{name} has chunks of type {type(chunk).__name__}, and fastact takes only NumPy's "
+            "and masked chunks; use map_blocks to call it on each chunk"
+        )
     if (call.options or call.summed) and math.isnan(value.size):
         raise ValueError(f"{name} has chunks of unknown size; call .compute_chunk_sizes()")
+
+
+def _without_empty_chunks(value: Any) -> Any:
+    """Indexing leaves them. They hold no part of a row, and Dask cannot broadcast them."""
+    if not isinstance(value, da.Array):
+        return value
+    filled = {
+        axis: tuple(filter(None, lengths)) or (0,)
+        for axis, lengths in enumerate(value.chunks)
+        if 0 in lengths and not math.isnan(sum(lengths))
+    }
+    return value.rechunk(filled) if filled else value
 
 
 def _lazy(value: Any) -> Any:

@@ -11,10 +11,12 @@ from .._calls import arguments as _arguments
 from .._calls import dtypes as _dtypes
 from .._functions.shared import halves
 from .call import Call, sample, summed_gradients
+from .libraries import library_of
 
 
 def is_masked(value: Any) -> bool:
-    return isinstance(getattr(value, "_meta", value), np.ma.MaskedArray)
+    lazy = library_of(type(value)) == "dask"
+    return isinstance(value._meta if lazy else value, np.ma.MaskedArray)
 
 
 def handle(call: Call, ma: Any = np.ma) -> Sequence[Any]:
@@ -25,13 +27,15 @@ def handle(call: Call, ma: Any = np.ma) -> Sequence[Any]:
         return summed_gradients(call)
     masks = {k: ma.getmaskarray(v) for k, v in call.arrays.items() if is_masked(v)}
     arrays = {k: _data(call, k, v, ma) if k in masks else v for k, v in call.arrays.items()}
-    if call.options and not call.halves:
+    if call.has_rows:
         results, result_masks = _rows(call, arrays, masks)
     else:
         results = call.with_outs(np.ma.getdata).run(arrays)
         mask = _glu_mask(call, arrays, masks) if call.halves else _union(*masks.values())
         result_masks = [mask] * len(results)
 
+    if "grad" in arrays:
+        results = tuple(map(_zeroed, results, result_masks))
     for k, out in call.outs.items():
         out.unshare_mask().mask = np.broadcast_to(result_masks[k], out.shape)
     subject = call.arrays[call.subject]
@@ -39,24 +43,39 @@ def handle(call: Call, ma: Any = np.ma) -> Sequence[Any]:
     def wrap(position: int, result: Any) -> Any:
         mask = result_masks[position]
         mask = mask if mask.shape == result.shape else np.broadcast_to(mask, result.shape)
-        wrapped = ma.masked_array(result, mask.copy())
         if isinstance(subject, np.ma.MaskedArray) and ma is np.ma and result.ndim:
-            # The default fill value is not kept: it may not fit the dtype.
-            with np.errstate(over="ignore"):
-                chosen = subject.fill_value != np.ma.default_fill_value(subject)
-            if chosen and subject.dtype == result.dtype:
-                wrapped.fill_value = subject.fill_value
+            return _like(subject, result, mask.copy())
+        wrapped = ma.masked_array(result, mask.copy())
         return wrapped if result.ndim else wrapped[()]
 
     return call.wrap(results, wrap)
 
 
+def _like(model: Any, data: Any, mask: Any) -> Any:
+    """Keep what a ufunc keeps: the subclass, a hard mask, and a fill value that was chosen."""
+    with np.errstate(all="ignore"):
+        chosen = model.dtype != bool and model.fill_value != np.ma.default_fill_value(model)
+        fill = data.dtype.type(model.fill_value) if chosen else None
+    if type(model) is not np.ma.MaskedArray and model.shape == data.shape:
+        data = model.__array_wrap__(data)
+    return np.ma.MaskedArray(data, mask, keep_mask=False, fill_value=fill, hard_mask=model.hardmask)
+
+
+def _zeroed(gradient: Any, mask: Any) -> Any:
+    """Whoever reads a gradient without its mask, as an optimiser does, must find no update."""
+    if not isinstance(gradient, np.ndarray):
+        return np.where(mask, gradient.dtype.type(0), gradient)
+    np.copyto(gradient, gradient.dtype.type(0), where=mask)
+    return gradient
+
+
 def _data(call: Call, name: str, value: Any, ma: Any) -> Any:
     """What a mask hides is never checked, so arguments that have a valid range are filled."""
     if call.options:
-        return ma.filled(value, 0) if name == "labels" else ma.getdata(value)
-    positive = any(p.name == name and p.positive for p in call.target.kernel.parameters)
-    return ma.filled(value, 1) if positive else ma.getdata(value)
+        fill = {"labels": 0, "temperature": 1, "b": 0}.get(name)
+    else:
+        fill = {p.name: 1 for p in call.target.kernel.parameters if p.positive}.get(name)
+    return ma.getdata(value) if fill is None else ma.filled(value, fill)
 
 
 def _union(*masks: Any) -> Any:

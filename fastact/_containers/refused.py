@@ -2,16 +2,25 @@
 
 from typing import NoReturn
 
-from . import library_of
 from .call import Call
+from .libraries import SPARSE, library_of, refusal
 
 
 def sparse(name: str, way_out: str) -> TypeError:
-    return TypeError(f"{name} is sparse, and fastact takes only dense arrays; use {way_out}")
+    return TypeError(f"{name} {SPARSE}{way_out}")
 
 
 def elsewhere(name: str, device: object, way_out: str) -> TypeError:
     return TypeError(f"{name} is on {device}, and fastact runs only on the CPU; use {way_out}")
+
+
+def not_numbers(name: str, dtype: object, way_out: str) -> TypeError:
+    return TypeError(f"{name} has dtype {dtype}, which fastact does not take; use {way_out}")
+
+
+def mixed(sources: dict[str, str]) -> TypeError:
+    listed = " and ".join(f"{name} from {source}" for name, source in sources.items())
+    return TypeError(f"one call cannot mix {listed}; convert them to one library's arrays")
 
 
 def handle(call: Call) -> NoReturn:
@@ -20,13 +29,7 @@ def handle(call: Call) -> NoReturn:
     for name, kind in kinds.items():
         if library_of(kind) != "refused":
             continue
-        if hasattr(kind, "__cuda_array_interface__"):
-            raise elsewhere(name, "a GPU", "a copy in host memory, such as CuPy's .get() makes")
-        if "sparse" in kind.__module__:
-            raise sparse(name, ".toarray()" if hasattr(kind, "toarray") else ".todense()")
-        raise TypeError(
-            f"{name} is a Dask {kind.__name__}, and fastact takes only Dask's arrays; "
-            "use .to_dask_array(lengths=True) or dask.array.from_delayed"
-        )
-    listed = " and ".join(f"{name} from {library_of(kind)}" for name, kind in kinds.items())
-    raise TypeError(f"one call cannot mix {listed}; convert all but one with np.asarray")
+        if why := refusal(kind):
+            raise TypeError(f"{name} {why.format(kind.__name__)}")
+        raise elsewhere(name, "a GPU", "a copy in host memory, such as CuPy's .get() makes")
+    raise mixed({name: kind.__module__.partition(".")[0] for name, kind in kinds.items()})

@@ -1,5 +1,6 @@
 """xarray's DataArrays, Variables and Datasets. Arguments are matched by dimension name."""
 
+import copy
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,7 +9,6 @@ import numpy as np
 import xarray as xr
 
 from .._calls.row_call import normalise_axes
-from . import library_of
 from .call import Call
 
 _NAMED = (xr.DataArray, xr.Variable)
@@ -19,9 +19,6 @@ def handle(call: Call) -> Sequence[Any]:
     if any(isinstance(value, xr.Dataset) for value in call.arrays.values()):
         return _by_variable(call)
     named = {k: v for k, v in call.arrays.items() if isinstance(v, _NAMED)}
-    for name, value in call.arrays.items():
-        if name not in named and library_of(type(value)) == "xarray":
-            raise TypeError(f"{name} must be a DataArray or Dataset, not {type(value).__name__}")
     first = named[call.subject] if call.subject in named else next(iter(named.values()))
     dims = tuple(dict.fromkeys(d for value in (first, *named.values()) for d in value.dims))
     for name, value in call.arrays.items():
@@ -42,19 +39,19 @@ def handle(call: Call) -> Sequence[Any]:
 
     def wrap(position: int, result: Any) -> Any:
         if call.summed:
-            return _like_operand(result, list(call.arrays.values())[1 + position], dims)
+            return _like_operand(result, call.arrays[call.model(position)], dims)
         per_row = call.returns_per_row(position)
-        own_dims = row_dims if per_row else dims
-        if isinstance(first, xr.Variable) and coords is None:
-            return xr.Variable(own_dims, result, first.attrs)
         if len(named) == 1 and not per_row and result.shape == first.shape:
             return _like(first, result)
+        attrs, own_dims = copy.deepcopy(first.attrs), row_dims if per_row else dims
+        if isinstance(first, xr.Variable) and coords is None:
+            return xr.Variable(own_dims, result, attrs)
         own = coords if coords is not None else first.coords.to_dataset()
         if per_row:
             own = own.drop_dims(along, errors="ignore")
         elif call.name == "glu":
             own = own.isel({along[0]: slice(result.shape[axes[0]])}, missing_dims="ignore")
-        labelled = xr.DataArray(result, own.coords, own_dims, attrs=first.attrs)
+        labelled = xr.DataArray(result, own.coords, own_dims, attrs=attrs)
         labelled.name = getattr(first, "name", None)  # The constructor takes Dask's key for None.
         return labelled
 
@@ -74,10 +71,17 @@ def _by_variable(call: Call) -> list[Any]:
         handle(replace(call, arrays=call.arrays | {k: v[variable] for k, v in sets.items()}))
         for variable in first.data_vars
     ]
-    return [
-        xr.Dataset(dict(zip(first.data_vars, each, strict=True)), attrs=first.attrs)
-        for each in zip(*results, strict=True)
-    ]
+    return [_dataset_like(first, each) for each in zip(*results, strict=True)]
+
+
+def _dataset_like(model: Any, arrays: Sequence[Any]) -> Any:
+    """A Dataset may have coordinates that belong to none of its variables."""
+    variables = dict(zip(model.data_vars, arrays, strict=True))
+    result = xr.Dataset(variables, attrs=copy.deepcopy(model.attrs))
+    used = {dim for variable in model.data_vars.values() for dim in variable.dims}
+    changed = [dim for dim in used if result.sizes.get(dim) != model.sizes[dim]]
+    coords = model.coords.to_dataset().drop_dims(changed, errors="ignore")
+    return result.assign_coords(coords.drop_vars(result.coords, errors="ignore").copy().coords)
 
 
 def _row_dims(call: Call, first: Any, dims: tuple[Hashable, ...]) -> tuple[Hashable, ...]:
@@ -102,8 +106,7 @@ def _coords(call: Call, named: dict[str, Any], along: tuple[Hashable, ...]) -> A
     sizes: dict[Hashable, int] = {}
     sets = []
     for name, value in named.items():
-        # Along the row, these gradients have a length and labels of their own.
-        apart = along if name == "grad" and (call.halves or call.takes_per_row(name)) else ()
+        apart = () if call.spans_rows(name) else along
         for dim, size in value.sizes.items():
             if dim not in apart and sizes.setdefault(dim, size) != size:
                 raise ValueError(f"{name} has {size} entries along {dim!r}, not {sizes[dim]}")
@@ -127,7 +130,12 @@ def _data(name: str, value: Any, dims: tuple[Hashable, ...]) -> Any:
 
 
 def _like(model: Any, data: Any) -> Any:
+    if isinstance(model, xr.Variable):
+        return xr.Variable(model.dims, data, copy.deepcopy(model.attrs))
+    if isinstance(model.variable, xr.IndexVariable):  # A coordinate, whose copy would be read-only.
+        model = xr.DataArray(model.variable.to_base_variable(), model.coords, name=model.name)
     result = model.copy(deep=False, data=data)
+    result.attrs = copy.deepcopy(model.attrs)
     result.encoding = {}  # It says how the input was packed on disk, which may not suit the result.
     return result
 

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -45,3 +48,38 @@ def test_the_way_out_of_jit():
 def test_an_immutable_out_is_refused():
     with pytest.raises(TypeError, match="out must be a NumPy array"):
         fastact.relu(jnp.ones(3), out=jnp.ones(3))
+
+
+@pytest.mark.parametrize("x", [2.0, np.float32(2), np.float32([2, -1]), jnp.array([2.0, -1.0])])
+def test_a_custom_derivative_is_handed_literals(x):
+    gelu = jax.custom_vjp(lambda v: fastact.gelu(v))
+    gelu.defvjp(lambda v: (fastact.gelu(v), v), lambda v, g: (fastact.gelu_backward(g, v),))
+    total = jax.custom_vjp(lambda v: fastact.logsumexp(v))
+    total.defvjp(lambda v: (total(v), v), lambda v, g: (fastact.logsumexp_backward(g, v),))
+    expected = jax.grad(lambda v: jax.nn.logsumexp(jax.nn.gelu(v, False)) + jax.nn.logsumexp(v))(x)
+    assert_allclose(jax.grad(lambda v: total(gelu(v)) + total(v))(x), expected, 1e-5)
+
+
+def test_results_are_sharded_like_the_input():
+    code = """
+import jax, numpy as np, fastact
+from jax.sharding import Mesh, NamedSharding, PartitionSpec as P
+
+jax.config.update("jax_num_cpu_devices", 4)
+mesh = Mesh(np.reshape(jax.devices(), (2, 2)), ("rows", "columns"))
+x = jax.device_put(np.ones((4, 6), np.float32), NamedSharding(mesh, P("rows", "columns")))
+for result, spec in [
+    (fastact.tanh(x), P("rows", "columns")),
+    (fastact.softmax(x), P("rows", "columns")),
+    (fastact.glu(x), P("rows")),
+    (fastact.logsumexp(x, 0), P("columns")),
+    (fastact.logsumexp(x, 1, keepdims=True), P("rows")),
+    (fastact.logsumexp(x), P()),
+    (fastact.prelu_backward(x, x, np.ones(6, np.float32))[1], P("columns")),
+]:
+    assert result.sharding.is_equivalent_to(NamedSharding(mesh, spec), result.ndim), spec
+last = jax.device_put(np.ones(2), jax.devices()[3])
+assert fastact.logsumexp(last).devices() == last.devices()
+assert not fastact.relu(jax.numpy.ones(2)).committed
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -92,3 +92,45 @@ def test_out(function):
     assert not function(X, out=out).mask.any()
     with pytest.raises(TypeError, match="out must be a masked array"):
         function(HIDDEN, out=np.empty_like(X))
+
+
+@pytest.mark.parametrize("hidden", [0.0, np.nan, np.inf])
+def test_a_gradient_is_zero_under_its_mask(hidden):
+    labels, logits = np.ma.masked_equal([1, -100], -100), np.array([[0.0, 0], [hidden, 1]])
+    out = np.ma.ones((2, 2))
+    for options in ({}, {"out": out}):
+        gradient = fastact.softmax_cross_entropy_backward(1.0, logits, labels, **options)
+        assert gradient.data.tolist() == [[0.5, -0.5], [0, 0]]
+        assert gradient.mask.tolist() == [[0, 0], [1, 1]]
+    grad = np.ma.array([1.0, hidden], mask=[0, 1])
+    assert fastact.logsumexp_backward(grad, logits, 1).data.tolist() == [[0.5, 0.5], [0, 0]]
+    targets = np.ma.array([1.0, -100], mask=[0, 1])
+    by_logits = fastact.sigmoid_cross_entropy_backward(1.0, logits[:, 0], targets)
+    assert by_logits.data.tolist() == [-0.5, 0]
+
+
+@pytest.mark.parametrize("function", [fastact.sigmoid, fastact.softmax])
+def test_what_a_ufunc_keeps_is_kept(function):
+    class Tagged(np.ma.MaskedArray):
+        _meta = "not Dask's"
+
+    x = Tagged([0, 9, 0], mask=[0, 1, 0], fill_value=-7, hard_mask=True)
+    result = function(x)
+    assert type(result) is Tagged and result.hardmask
+    assert result.filled().tolist() == [0.5, -7, 0.5]
+    result.fill_value = 3
+    assert x.fill_value == -7
+
+
+def test_a_masked_temperature_masks_everything():
+    assert fastact.softmax(X, temperature=np.ma.array(-1.0, mask=True)).mask.all()
+    warm = fastact.softmax(X, temperature=np.ma.array(2.0))
+    assert_allclose(warm, scipy.special.softmax(X / 2, 1))
+
+
+def test_pairs_of_outputs_and_of_inputs():
+    out = np.ma.zeros(X.shape), np.ma.zeros(X.shape)
+    for gate, mask in ((HIDDEN, MASK), (X, False), ([*HIDDEN], MASK)):
+        results = fastact.swiglu_backward(X, gate, X, out=out)
+        assert results[0] is out[0] and results[1] is out[1]
+        assert (out[0].mask == mask).all() and (out[1].mask == mask).all()

@@ -113,3 +113,75 @@ def test_the_array_of_a_plain_column_keeps_its_type_and_its_nan():
     result = fastact.softmax(pd.Series([1.0, np.nan]).array)
     assert isinstance(result, pd.arrays.NumpyExtensionArray)
     assert np.isnan(np.asarray(result)).all()
+
+
+def test_na_and_expressions():
+    assert fastact.sigmoid(pd.NA) is pd.NA
+    result = fastact.elu(pd.Series([1.0], dtype="float32"), pd.NA)
+    assert_series_equal(result, pd.Series([None], dtype="Float32"))
+    p, total = fastact.softmax(pd.col("a"), where=pd.col("a") < 9, return_logsumexp=True)
+    frame = FRAME.assign(
+        t=fastact.tanh(pd.col("a")), p=p, total=total, r=fastact.prelu(pd.col("a"), pd.col("b"))
+    )
+    a, b = X[:, :2].T
+    expected = np.tanh(a), scipy.special.softmax(a), scipy.special.logsumexp(a) + 0 * a
+    np.testing.assert_allclose(frame.iloc[:, 6:].T, [*expected, np.where(a > 0, a, a * b)])
+    with pytest.raises(ValueError, match="beta must be positive"):
+        fastact.softplus(pd.col("a"), -1)
+
+
+@pytest.mark.parametrize("apart", [False, True])
+def test_nan_in_a_nullable_result_is_what_pandas_makes_of_it(apart):
+    x = pd.Series([0.5, 2.0, None], dtype="Float64")
+    with pd.option_context("future.distinguish_nan_and_na", apart):
+        assert fastact.logit(x).isna().tolist() == [False, not apart, True]
+        assert fastact.logit(x.to_frame())[0].isna().tolist() == [False, not apart, True]
+
+
+@pytest.mark.parametrize("dtypes", [{}, {"a": "float32"}, {"a": "Float64"}])
+@pytest.mark.parametrize("function", [fastact.tanh, fastact.softmax, fastact.glu])
+def test_metadata_is_kept_and_not_shared(function, dtypes):
+    frame = FRAME.copy().astype(dtypes).set_flags(allows_duplicate_labels=False)
+    frame.attrs["runs"] = [1]
+    for x in (frame, frame["a"]):
+        result = function(x)
+        assert result.attrs == {"runs": [1]} and result.flags == x.flags
+        result.attrs["runs"].append(2)
+        for index in result.axes:
+            index.name = "renamed"
+        assert x.attrs == {"runs": [1]} and "renamed" not in [index.name for index in x.axes]
+    assert fastact.logsumexp(frame, 1).attrs == {"runs": [1]}
+
+
+def test_a_subclass_stays_one():
+    class Scores(pd.DataFrame):
+        _metadata = ("source",)
+        _constructor = property(lambda self: Scores)
+
+    scores = Scores(FRAME)
+    scores.source = "model"
+    result = fastact.softmax(scores)
+    assert type(result) is Scores and result.source == "model"
+
+
+def test_a_gradient_has_its_operands_name():
+    grad, gate, up = (FRAME[name] for name in "abc")
+    assert [each.name for each in fastact.swiglu_backward(grad, gate, up)] == ["b", "c"]
+    assert fastact.tanh_backward(grad, gate).name == "b"
+
+
+def test_a_frame_of_one_column_needs_an_axis():
+    column = FRAME[["a"]]
+    for call in (fastact.softmax, fastact.log_softmax, lambda x: fastact.softmax_backward(x, x)):
+        with pytest.raises(ValueError, match="pass axis=0"):
+            call(column)
+    assert_frame_equal(fastact.softmax(column, 0), np.exp(column) / np.exp(column).sum())
+    assert (fastact.softmax(column, 1) == 1).all(axis=None)
+    assert fastact.logsumexp(column) == pytest.approx(scipy.special.logsumexp(X[:, 0]))
+
+
+@pytest.mark.parametrize("columns", ["a", ["a"], ["a", "b"]])
+def test_transform_works_down_each_group(columns):
+    groups, terms = [0, 1, 1, 1], np.exp(FRAME[columns])
+    result = FRAME[columns].groupby(groups).transform(fastact.softmax)
+    np.testing.assert_allclose(result, terms / terms.groupby(groups).transform("sum"))

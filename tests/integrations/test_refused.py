@@ -45,6 +45,29 @@ def test_no_library_is_imported_before_its_array_arrives():
     code = """
 import sys, numpy, fastact
 fastact.softmax(numpy.ma.array([1.0])), fastact.relu(numpy.float32(1))
-print(*{"torch", "jax", "pandas", "xarray", "dask", "scipy", "ml_dtypes"} & set(sys.modules))
+others = "astropy dask jax ml_dtypes pandas polars pyarrow scipy torch xarray".split()
+print(*set(others) & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []
+
+
+def test_objects_of_a_known_library_that_are_not_arrays():
+    torch, jax, xr = map(pytest.importorskip, ["torch", "jax", "xarray"])
+    assert fastact.softmax(torch.Size([2, 2])).tolist() == [0.5, 0.5]
+    others = [torch.float32, torch.nn.ReLU(), jax.devices()[0], jax.ShapeDtypeStruct((), "f")]
+    others += [pd.NaT, pd.Series([1]).rolling(1), xr.DataArray([1]).rolling(dim_0=1)]
+    for other in others:
+        for function in (fastact.relu, fastact.softmax):
+            with pytest.raises(TypeError, match=r"^x "):
+                function(other)
+
+
+def test_a_type_is_not_routed_by_the_name_of_its_module():
+    impostor = type("Row", (list,), {"__module__": "torch.rows"})
+    assert fastact.softmax(impostor([1, 1])).tolist() == [0.5, 0.5]
+
+
+def test_chunks_with_a_unit():
+    pint = pytest.importorskip("pint")
+    with pytest.raises(TypeError, match="x has chunks of type Quantity"):
+        fastact.softmax(da.ones(2).map_blocks(pint.Quantity, "m", meta=pint.Quantity(np.ones(0))))

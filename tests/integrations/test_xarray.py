@@ -112,3 +112,38 @@ def test_glu_takes_one_dim():
 
 def test_an_unnamed_lazy_array_stays_unnamed():
     assert fastact.logsumexp(named(X).chunk(time=2), dim="kind").name is None
+
+
+@pytest.mark.parametrize(
+    "function", [fastact.tanh, fastact.softmax, fastact.glu, lambda x: fastact.logsumexp(x, -1)]
+)
+def test_metadata_is_kept_and_not_shared(function):
+    array = SCORES.copy().assign_attrs(runs=[1])
+    array["time"].attrs["unit"] = "s"
+    dataset = xr.Dataset({"a": array}, {"depth": [1, 2]}, {"runs": [1]})
+    for x in (array, array.variable, dataset):
+        result = function(x)
+        assert type(result) is type(x) and result.attrs == x.attrs
+        result.attrs["runs"].append(2)
+        assert x.attrs["runs"] == [1]
+        if x is not array.variable:
+            assert result["time"].attrs.pop("unit") == x["time"].attrs["unit"] == "s"
+    assert result["depth"].values.tolist() == [1, 2]
+    assert "level" in function(dataset.assign_coords(level=dataset.time * dataset.depth)).coords
+
+
+def test_a_coordinate_and_a_groupby():
+    time = SCORES["time"]
+    result = fastact.relu(time)
+    assert_identical(result, np.maximum(time, 0.0))
+    result[0] = -1
+    assert result["time"][0] == time[0] == 10
+    assert_identical(fastact.relu(time.variable), np.maximum(time.variable, 0.0))
+    assert_allclose(fastact.tanh(SCORES.groupby("hour")), np.tanh(SCORES))
+
+
+def test_a_temperature_without_dimensions_is_a_number():
+    assert_allclose(
+        fastact.softmax(SCORES, temperature=xr.DataArray(2.0)), fastact.softmax(SCORES / 2)
+    )
+    assert type(fastact.softmax(X, temperature=xr.DataArray(2.0))) is np.ndarray

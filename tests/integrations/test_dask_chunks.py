@@ -1,0 +1,42 @@
+"""Chunks with nothing in them, as indexing leaves behind, and masked labels."""
+
+import dask.array as da
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import fastact
+
+from .calls import every_call, repeat
+
+
+def with_gaps(array):
+    chunks = [(0, 1, 0, n - 1, 0) for n in array.shape]
+    return da.from_array(array, chunks=tuple(chunks))
+
+
+@every_call
+def test_every_function(function, arrays, options):
+    def compare(result, expected):
+        assert_allclose(result, expected, rtol=1e-12, atol=1e-15)
+
+    repeat(function, arrays, options, with_gaps, lambda x: x.compute(scheduler="sync"), compare)
+
+
+@pytest.mark.parametrize("kept", [0, 1, 3])
+def test_what_a_filter_leaves(kept):
+    x = da.arange(6.0, chunks=2)
+    x = x[x > 5 - kept].compute_chunk_sizes()
+    terms = np.exp(np.arange(6.0 - kept, 6))
+    assert_allclose(fastact.softmax(x), terms / terms.sum())
+    assert_allclose(np.exp(fastact.logsumexp(x)), terms.sum())
+    assert_allclose(fastact.prelu(-x, np.ones((2, 1))), [-np.log(terms)] * 2)
+
+
+@pytest.mark.parametrize("chunks", [1, 2])
+def test_a_masked_label_has_no_gradient(chunks):
+    logits = da.from_array(np.array([[0, 0], [np.nan, 1]]), chunks)
+    labels = np.ma.masked_equal([1, -100], -100)
+    gradient = fastact.softmax_cross_entropy_backward(1.0, logits, labels).compute()
+    assert gradient.data.tolist() == [[0.5, -0.5], [0, 0]]
+    assert gradient.mask.tolist() == [[0, 0], [1, 1]]
