@@ -1,8 +1,10 @@
 """The functions of `scipy.special`, under SciPy's names, signatures and defaults.
 
-For real input, changing the import is the whole migration.
+Changing the import is the whole migration. Complex and long double input is handed to SciPy.
 """
 
+import importlib
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,13 +15,78 @@ from ._calls import arguments as _arguments
 from ._calls import routes
 from ._calls.operation import CALLS, OPERATIONS
 from ._calls.row_call import Axis
+from ._containers.libraries import library_of
 from ._functions import rows
 
 __all__ = ["expit", "log_expit", "log_softmax", "logit", "logsumexp", "softmax", "softplus"]
 
 
+#: Where SciPy defines each function. Its public name may have been rebound to the one here.
+_HOMES = {
+    **dict.fromkeys(("expit", "log_expit", "logit"), "_ufuncs"),
+    **dict.fromkeys(("log_softmax", "logsumexp", "softmax"), "_logsumexp"),
+    "softplus": "_basic",
+}
+
+
+def _is_for_scipy(value: Any) -> bool:
+    """Whether it is complex or long double, as an array, a list, a number or a dtype."""
+    dtype = value if isinstance(value, np.dtype) else getattr(value, "dtype", None)
+    if not isinstance(dtype, np.dtype):
+        if library_of(routes.kind_of(value)) in ("array_likes", "overrides", "refused"):
+            return False  # Reading it may be costly, or warn.
+        try:
+            dtype = np.asarray(value).dtype
+        except (TypeError, ValueError, RuntimeError):
+            return False
+    return dtype.kind == "c" or dtype.type is np.longdouble
+
+
+def _scipys(name: str, refusal: TypeError, *values: Any) -> Callable[..., Any]:
+    """Return SciPy's function if fastact refused these values for their type, or else raise."""
+    if not any(map(_is_for_scipy, values)):
+        raise refusal
+    try:
+        import scipy.special
+    except ImportError:
+        raise TypeError(f"{name} needs SciPy for complex or long double input") from refusal
+    function: Callable[..., Any] = getattr(scipy.special, name)
+    if function is globals()[name]:
+        function = getattr(importlib.import_module(f"scipy.special.{_HOMES[name]}"), name)
+    return function
+
+
+def _by_scipy(name: str, refusal: TypeError, out: Any, x: Any, /, **options: Any) -> Any:
+    function = _scipys(name, refusal, x, np.dtype(options.get("dtype")))
+    return function(x, **options) if out is None else function(x, out=out, **options)
+
+
+def _unlabelled(value: Any) -> Any:
+    """SciPy's row functions read pandas objects as arrays, and their callers index the result."""
+    if type(value) is np.ndarray:
+        return value
+    kind = routes.kind_of(value)
+    if kind is routes.Nested:
+        return list(map(_unlabelled, value))
+    readable = library_of(kind) == "pandas" and hasattr(kind, "__array__")  # Not pd.col("a").
+    return np.asarray(value) if readable else value
+
+
+def _scipys_rows(name: str, refusal: TypeError, *values: Any) -> Callable[..., Any]:
+    """SciPy would drop a mask or a unit."""
+    for kind in map(routes.kind_of, values):
+        masked = kind is routes.Nested or issubclass(kind, np.ma.MaskedArray)
+        if masked or library_of(kind) == "overrides":
+            raise refusal
+    return _scipys(name, refusal, *values)
+
+
 def _by_ufunc(kernel: str, out: Any, x: Any, /, *parameters: float, **options: Any) -> Any:
     """Only for a ufunc's keywords: the bare ufunc bypasses the integrations."""
+    if options.keys() == {"dtype"} and routes.find(x):
+        return OPERATIONS[kernel].in_dtype(options["dtype"]).call(out, x, *parameters)
+    if (kind := routes.kind_of(x)) is routes.Nested or library_of(kind) in ("arrow", "polars"):
+        raise TypeError(f"x would lose its masks or nulls in a call with {', '.join(options)}")
     if out is not None:  # An explicit None would silence NumPy's warning about `where`.
         options["out"] = out
     with np.errstate(all="ignore"):  # Casts may overflow.
@@ -47,7 +114,12 @@ def expit(x: ArrayLike, /, out: Any = None, **kwargs: Any) -> Any:
     >>> fastact.special.expit([-np.inf, 0.0, 2.0])
     array([0.        , 0.5       , 0.88079708])
     """
-    return _by_ufunc("sigmoid", out, x, **kwargs) if kwargs else CALLS["sigmoid"](out, x)
+    try:
+        if kwargs:
+            return _by_ufunc("sigmoid", out, x, **kwargs)
+        return CALLS["sigmoid"](out, x)
+    except TypeError as refusal:
+        return _by_scipy("expit", refusal, out, x, **kwargs)
 
 
 def log_expit(x: ArrayLike, /, out: Any = None, **kwargs: Any) -> Any:
@@ -58,7 +130,12 @@ def log_expit(x: ArrayLike, /, out: Any = None, **kwargs: Any) -> Any:
     >>> fastact.special.log_expit([-1000.0, 100.0])
     array([-1.00000000e+03, -3.72007598e-44])
     """
-    return _by_ufunc("log_sigmoid", out, x, **kwargs) if kwargs else CALLS["log_sigmoid"](out, x)
+    try:
+        if kwargs:
+            return _by_ufunc("log_sigmoid", out, x, **kwargs)
+        return CALLS["log_sigmoid"](out, x)
+    except TypeError as refusal:
+        return _by_scipy("log_expit", refusal, out, x, **kwargs)
 
 
 def logit(x: ArrayLike, /, out: Any = None, **kwargs: Any) -> Any:
@@ -69,7 +146,12 @@ def logit(x: ArrayLike, /, out: Any = None, **kwargs: Any) -> Any:
     >>> fastact.special.logit([0.0, 0.5, 0.75, 2.0])
     array([      -inf, 0.        , 1.09861229,        nan])
     """
-    return _by_ufunc("logit", out, x, **kwargs) if kwargs else CALLS["logit"](out, x)
+    try:
+        if kwargs:
+            return _by_ufunc("logit", out, x, **kwargs)
+        return CALLS["logit"](out, x)
+    except TypeError as refusal:
+        return _by_scipy("logit", refusal, out, x, **kwargs)
 
 
 def softplus(x: ArrayLike, *, out: Any = None, **kwargs: Any) -> Any:
@@ -80,9 +162,12 @@ def softplus(x: ArrayLike, *, out: Any = None, **kwargs: Any) -> Any:
     >>> fastact.special.softplus([-1.0, 0.0, 1.0])
     array([0.31326169, 0.69314718, 1.31326169])
     """
-    if kwargs:
-        return _by_ufunc("softplus", out, x, 1.0, **kwargs)
-    return CALLS["softplus"](out, x, 1.0)
+    try:
+        if kwargs:
+            return _by_ufunc("softplus", out, x, 1.0, **kwargs)
+        return CALLS["softplus"](out, x, 1.0)
+    except TypeError as refusal:
+        return _by_scipy("softplus", refusal, out, x, **kwargs)
 
 
 def softmax(x: ArrayLike, axis: Axis = None) -> Any:
@@ -99,7 +184,11 @@ def softmax(x: ArrayLike, axis: Axis = None) -> Any:
     array([[0.25, 0.25],
            [0.25, 0.25]])
     """
-    return rows.softmax(x, axis)
+    x = _unlabelled(x)
+    try:
+        return rows.softmax(x, axis)
+    except TypeError as refusal:
+        return _scipys_rows("softmax", refusal, x)(x, axis)
 
 
 def log_softmax(x: ArrayLike, axis: Axis = None) -> Any:
@@ -110,7 +199,11 @@ def log_softmax(x: ArrayLike, axis: Axis = None) -> Any:
     >>> fastact.special.log_softmax([1000.0, 1.0])
     array([   0., -999.])
     """
-    return rows.log_softmax(x, axis)
+    x = _unlabelled(x)
+    try:
+        return rows.log_softmax(x, axis)
+    except TypeError as refusal:
+        return _scipys_rows("log_softmax", refusal, x)(x, axis)
 
 
 def logsumexp(
@@ -133,7 +226,11 @@ def logsumexp(
     >>> fastact.special.logsumexp([1.0, 2.0], b=[1, -1], return_sign=True)
     (np.float64(1.5413...), np.float64(-1.0))
     """
-    if b is not None and not routes.find(a, b):
-        (values, b), dtype = _arguments.as_data({"a": a, "b": b})
-        a = _arguments.clean(values, dtype)
-    return rows.logsumexp(a, axis, b=b, keepdims=keepdims, return_sign=return_sign)
+    a, b = _unlabelled(a), b if b is None else _unlabelled(b)
+    try:
+        if b is not None and not routes.find(a, b):
+            (values, b), dtype = _arguments.as_data({"a": a, "b": b})
+            a = _arguments.clean(values, dtype)
+        return rows.logsumexp(a, axis, b=b, keepdims=keepdims, return_sign=return_sign)
+    except TypeError as refusal:
+        return _scipys_rows("logsumexp", refusal, a, b)(a, axis, b, keepdims, return_sign)

@@ -101,3 +101,45 @@ def test_a_mask_is_honoured():
     x = np.ma.array([1.0, 1.0, 9.0], mask=[False, False, True])
     assert_array_equal(special.softmax(x).filled(-1), [0.5, 0.5, -1])
     assert_allclose(special.logsumexp(x, b=[1, 2, 3]), 1 + np.log(3), rtol=1e-15)
+
+
+@pytest.mark.parametrize("name", ROWS)
+def test_row_functions_read_pandas_objects_as_arrays(name):
+    pd = pytest.importorskip("pandas")
+    frame = pd.DataFrame(values((3, 4), np.float64), index=[2, 1, 0])
+    nullable = pd.Series([1, None], dtype="Float64")
+    for x in (frame, frame[[0]], frame[0], frame.index, [frame[0], frame[1]], nullable):
+        assert_like_scipy(name, x, -1)
+    assert_like_scipy("logsumexp", frame.astype("float32"), 1, frame[::-1])
+
+
+def test_an_elementwise_function_keeps_nulls_or_refuses():
+    pa = pytest.importorskip("pyarrow")
+    assert special.expit(pa.array([0, None]), dtype="f4").equals(pa.array([0.5, None], "float32"))
+    for x in (pa.array([0, None]), [0, np.ma.masked]):
+        with pytest.raises(TypeError, match="would lose its masks or nulls"):
+            special.expit(x, order="C")
+
+
+@pytest.mark.parametrize("name", ELEMENTWISE + ROWS)
+def test_long_double_is_handed_to_scipy(name, monkeypatch):
+    x = np.longdouble([1, 2]) / 3
+    wanted = getattr(scipy.special, name)(x)
+    assert_array_equal(getattr(special, name)(x), wanted, strict=True)
+    monkeypatch.setattr(scipy.special, name, getattr(special, name))
+    assert_array_equal(getattr(special, name)(list(x)), wanted, strict=True)
+    monkeypatch.setitem(sys.modules, "scipy.special", None)
+    with pytest.raises(TypeError, match=f"{name} needs SciPy"):
+        getattr(special, name)(x)
+
+
+def test_complex_input_is_computed_or_refused_as_by_scipy():
+    for name in ROWS:
+        assert_like_scipy(name, [1j, 2])
+        with pytest.raises(TypeError, match="complex"):
+            getattr(special, name)(np.ma.array([1j, 2], mask=[0, 1]))
+    assert_like_scipy("logsumexp", [1.0, 2.0], None, [1j, 1])
+    assert_like_scipy("expit", 0.5, dtype=np.longdouble)
+    for name in ELEMENTWISE:
+        with pytest.raises(TypeError, match="not supported for the input types"):
+            getattr(special, name)(1j)
