@@ -62,22 +62,23 @@ def _by_scipy(name: str, refusal: TypeError, out: Any, x: Any, /, **options: Any
 
 
 def _unlabelled(value: Any) -> Any:
-    """SciPy's row functions read pandas objects as arrays, and their callers index the result."""
+    """SciPy's row functions read tables and columns as arrays, and callers index the result."""
     if type(value) is np.ndarray:
         return value
     kind = routes.kind_of(value)
-    if kind is routes.Nested:
-        return list(map(_unlabelled, value))
-    readable = library_of(kind) == "pandas" and hasattr(kind, "__array__")  # Not pd.col("a").
-    return np.asarray(value) if readable else value
+    if library_of(kind) == "array_likes":
+        from ._containers.array_likes import read
+
+        return read(list(map(_unlabelled, value)) if kind is routes.Nested else value, "the input")
+    # pd.col("a") has no values yet, and a masked column keeps its mask.
+    readable = hasattr(kind, "__array__") and not issubclass(kind, np.ma.MaskedArray)
+    return np.asarray(value) if readable and library_of(kind) in ("astropy", "pandas") else value
 
 
 def _scipys_rows(name: str, refusal: TypeError, *values: Any) -> Callable[..., Any]:
     """SciPy would drop a mask or a unit."""
-    for kind in map(routes.kind_of, values):
-        masked = kind is routes.Nested or issubclass(kind, np.ma.MaskedArray)
-        if masked or library_of(kind) == "overrides":
-            raise refusal
+    if any(np.ma.isMaskedArray(v) or library_of(type(v)) == "overrides" for v in values):
+        raise refusal
     return _scipys(name, refusal, *values)
 
 

@@ -222,11 +222,13 @@ def _number(value: Any, name: str) -> Any:
     library = library_of(type(value))
     if library not in ("array_api", "array_likes", "dask", "jax", "torch", "xarray"):
         return value
+    if isinstance(value, int | float):  # One of JAX's literals.
+        return float(value)
     if getattr(value, "shape", None) != ():
         return value
     if library in ("dask", "xarray"):  # What they hold may have a mask or a unit.
         return value.compute() if library == "dask" else value.data
     try:
-        return np.asanyarray(value).copy()
+        return (np.asanyarray if library == "array_likes" else np.asarray)(value).copy()
     except (RuntimeError, TypeError) as error:
         raise TypeError(f"{name} must be a plain number: {error}") from None

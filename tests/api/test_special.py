@@ -113,6 +113,15 @@ def test_row_functions_read_pandas_objects_as_arrays(name):
     assert_like_scipy("logsumexp", frame.astype("float32"), 1, frame[::-1])
 
 
+def test_weights_widen_whatever_numpy_can_read():
+    class Stored:
+        def __array__(self, dtype=None, copy=None):
+            return values(4)
+
+    for a in (Stored(), [Stored()]):
+        assert_like_scipy("logsumexp", a, -1, np.ones(4))
+
+
 def test_an_elementwise_function_keeps_nulls_or_refuses():
     pa = pytest.importorskip("pyarrow")
     assert special.expit(pa.array([0, None]), dtype="f4").equals(pa.array([0.5, None], "float32"))

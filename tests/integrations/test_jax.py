@@ -60,6 +60,20 @@ def test_a_custom_derivative_is_handed_literals(x):
     assert_allclose(jax.grad(lambda v: total(gelu(v)) + total(v))(x), expected, 1e-5)
 
 
+@pytest.mark.parametrize("temperature", [2.0, np.float32(2), np.array(2, np.float32)])
+def test_a_literal_as_the_temperature(temperature):
+    seen = []
+
+    def forward(t):
+        seen.append(fastact.softmax(X, temperature=t))
+        return t, None
+
+    same = jax.custom_vjp(lambda t: t)
+    same.defvjp(forward, lambda _, grad: (grad,))
+    jax.grad(same)(temperature)
+    assert_allclose(seen[0], jax.nn.softmax(X / 2), 1e-6)
+
+
 def test_results_are_sharded_like_the_input():
     code = """
 import jax, numpy as np, fastact
