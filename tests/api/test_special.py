@@ -116,10 +116,10 @@ def test_row_functions_read_pandas_objects_as_arrays(name):
 def test_weights_widen_whatever_numpy_can_read():
     class Stored:
         def __array__(self, dtype=None, copy=None):
-            return values(4)
+            return np.zeros(4, np.float32)
 
     for a in (Stored(), [Stored()]):
-        assert_like_scipy("logsumexp", a, -1, np.ones(4))
+        assert_allclose(special.logsumexp(a, b=np.ones(4)), np.log(4), rtol=1e-15, strict=True)
 
 
 def test_an_elementwise_function_keeps_nulls_or_refuses():
