@@ -8,6 +8,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike, DTypeLike
 
+from ._backends.compiling import no_fork
 from ._catalogue import Parameter
 
 __all__ = ["abs", "exp", "expm1", "log", "log1p", "maximum", "minimum", "sqrt", "where"]
@@ -15,7 +16,8 @@ __all__ = ["abs", "exp", "expm1", "log", "log1p", "maximum", "minimum", "sqrt", 
 
 @functools.cache
 def _operation(name: str, data: tuple[str, ...] = ("x",), *parameters: str) -> Any:
-    from ._custom.operations import primitive
+    with no_fork():
+        from ._custom.operations import primitive
 
     return primitive(name, data, tuple(map(Parameter, parameters)))
 

@@ -9,13 +9,13 @@ import numpy as np
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
-from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
 from .._catalogue import Kernel
 from .._codegen import llvm
 from .._formulas.graph import FORMATS, Format, Graph
+from .compiling import compiling
 
 #: Elements that the fallback converts and computes at a time.
 _BUFFER = 1 << 15
@@ -49,6 +49,7 @@ class Compiled(NamedTuple):
     function: Any
 
     @property
+    @compiling()
     def address(self) -> int:
         return int(self.library.get_pointer_to_function(self.function.name))
 
@@ -61,7 +62,7 @@ class Compiled(NamedTuple):
         )
 
 
-@global_compiler_lock  # type: ignore[untyped-decorator]
+@compiling()
 def _compile(args: Sequence[Any], body: Callable[..., None], inline: bool = False) -> Compiled:
     """This skips Numba's front end, whose start-up takes longer than all the rest."""
 
@@ -121,8 +122,7 @@ def compile_loop(graph: Graph) -> Compiled:
         _emit_loop(builder, graph, (_WORD(0), count), _lanes(graph.inputs[0].fmt), operands)
 
     words = _WORD.as_pointer()
-    loop: Compiled = _compile([_WORD, words, words, ir.IntType(32)], body)
-    return loop
+    return _compile([_WORD, words, words, ir.IntType(32)], body)
 
 
 def compile_element(graph: Graph) -> Compiled:
@@ -134,8 +134,7 @@ def compile_element(graph: Graph) -> Compiled:
             builder.store(*pair)
 
     args = [real] * inputs + [real.as_pointer()] * len(graph.outputs)
-    element: Compiled = _compile(args, body, inline=True)
-    return element
+    return _compile(args, body, inline=True)
 
 
 def compile_span(graph: Graph, arrays: Sequence[bool]) -> Compiled:
@@ -153,8 +152,7 @@ def compile_span(graph: Graph, arrays: Sequence[bool]) -> Compiled:
             _emit_loop(builder, graph, (start, done), lanes, operands)
 
     inputs = [_WORD if array else llvm.type_of(fmt) for array in arrays]
-    span: Compiled = _compile([_WORD, *inputs, _WORD], body)
-    return span
+    return _compile([_WORD, *inputs, _WORD], body)
 
 
 def compile_ufunc(kernel: Kernel, trace: Callable[[Format], Graph]) -> np.ufunc:

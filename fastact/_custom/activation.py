@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, Literal
 
+from .._backends.compiling import no_fork
 from .._calls.published import PUBLISHED
 from .passes import POSITIONAL, Argument, Jittable, Missing, Pass, fingerprint
 from .recordings import NoDerivativeError, Recording
@@ -121,7 +122,8 @@ def activation(body: Callable[..., Any]) -> Activation:
     >>> squared_relu.grad([-1.0, 3.0], scale=0.5)
     array([0., 3.])
     """
-    from .traced import record
+    with no_fork():
+        from .traced import record
 
     name = getattr(body, "__name__", "activation")
     arguments = _arguments_of(body, name)

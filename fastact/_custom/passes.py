@@ -5,6 +5,7 @@ import pickle
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
+from .._backends.compiling import no_fork
 from .._version import VERSION
 from .recordings import Rule, from_plain, to_plain
 
@@ -37,7 +38,8 @@ class Pass(Jittable):
     """An operation behind a Python signature, which has an argument for each of its inputs."""
 
     def __init__(self, rule: Rule, arguments: Sequence[Argument]) -> None:
-        from .operations import operation_for
+        with no_fork():
+            from .operations import operation_for
 
         self._rule, self._arguments, self._operation = rule, arguments, operation_for(rule)
         self.__name__ = self._operation.kernel.name
