@@ -20,10 +20,11 @@ run: $(VENV)/fastact.done ## Speed and error, beside the peers that are installe
 test: $(VENV)/fastact.done $(VENV)/test.group ## The tests
 	$(BIN)/$(PYTEST)
 
-lint: $(VENV)/fastact.done $(VENV)/lint.group ## ruff and mypy
+lint: $(VENV)/fastact.done $(VENV)/lint.group ## ruff, mypy and the layers
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 library: $(VENV)/build.group ## The plain C library, in build/library
 	$(C_MAKE) -f csrc/library.mk
