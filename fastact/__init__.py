@@ -8,6 +8,7 @@ from ._backends.c_table import get_include
 from ._backends.choice import available_backends, use_backend
 from ._backends.threads import get_num_threads, set_num_threads
 from ._calls.published import publish as _publish
+from ._containers import dynamo as _dynamo
 from ._custom.activation import Activation, activation, get
 from ._custom.passes import _restore as _restore
 from ._functions.exponential_units import (
@@ -219,3 +220,4 @@ __all__ = [
 for _namespace in (globals(), vars(math), vars(special)):
     _publish(_namespace)
 _old_pickles.install()
+_dynamo.watch()

@@ -1,6 +1,7 @@
 """PyTorch tensors on the CPU, and autograd through fastact's backward passes."""
 
-import sys
+import copy
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NoReturn
@@ -9,24 +10,29 @@ import numpy as np
 import torch
 from torch.autograd.forward_ad import unpack_dual
 
+from .._calls.arguments import clean
+from .._calls.dtypes import working_type
 from .._calls.operation import OPERATIONS
-from .._functions.rows import logsumexp_backward
+from .._calls.published import PUBLISHED
 from .._functions.shared import operand_gradients, sum_to_shape
-from . import refused
+from . import dynamo, refused
 from .call import Call
+
+_MODE = torch._C._TorchDispatchModeKey
+_TRACING_MODES = (_MODE.PROXY, _MODE.FAKE, _MODE.FUNCTIONAL)
 
 
 def handle(call: Call) -> Sequence[Any]:
-    tensors, tracked = {}, []
-    for name, value in call.arrays.items():
-        if isinstance(value, torch.Tensor):
-            tensors[name] = value
-            if unpack_dual(value).tangent is not None:
-                raise TypeError(f"{name} has a forward-mode tangent; fastact has only reverse mode")
-            if value.requires_grad and torch.is_grad_enabled():
-                tracked.append(name)
+    _require_eager(call.name)
+    if torch.is_autocast_enabled("cpu") and _is_loss(call):
+        call = replace(call, arrays={name: _autocast(v) for name, v in call.arrays.items()})
+    tensors = {name: v for name, v in call.arrays.items() if isinstance(v, torch.Tensor)}
+    for name, tensor in tensors.items():
+        _check(tensor, name)
+    recording = torch.is_grad_enabled()
+    tracked = [name for name, tensor in tensors.items() if recording and tensor.requires_grad]
     for out in call.outs.values():
-        if tracked or (getattr(out, "requires_grad", False) and torch.is_grad_enabled()):
+        if tracked or (recording and getattr(out, "requires_grad", False)):
             raise TypeError("out cannot be used with a tensor that requires grad")
     if not tracked:
         return _run(call)
@@ -36,47 +42,81 @@ def handle(call: Call) -> Sequence[Any]:
                 f"{name} requires grad, but {call.name} has no gradient with respect to it; "
                 f"pass {name}.detach()"
             )
-    if torch._C._are_functorch_transforms_active():
-        raise _transformed(tracked[0])
     results: Sequence[Any] = _Function.apply(call, tuple(tensors), *tensors.values())
     return results
 
 
+def _require_eager(name: str) -> None:
+    """A tracer does not see what NumPy does, and would keep the result as a constant."""
+    if torch._C._are_functorch_transforms_active():
+        raise TypeError(f"{name} cannot be transformed by torch.func; use torch.autograd instead")
+    if (
+        torch.jit.is_tracing()
+        or any(map(torch._C._get_dispatch_mode, _TRACING_MODES))
+        or torch._ops._get_dispatch_mode_pre_dispatch(_MODE.PROXY)
+    ):
+        raise TypeError(
+            f"{name} runs outside PyTorch, so torch.export, jit.trace and make_fx cannot record "
+            "it; use torch.compile, or torch.nn.functional"
+        )
+
+
+def _is_loss(call: Call) -> bool:
+    if "grad" in call.arrays:
+        return False
+    return "labels" in call.arrays if call.options else call.target.kernel.function.family == "loss"
+
+
+def _autocast(value: Any) -> Any:
+    narrow = isinstance(value, torch.Tensor) and value.dtype in (torch.float16, torch.bfloat16)
+    return value.float() if narrow else value
+
+
+def _check(tensor: Any, name: str) -> None:
+    """Refuse a tensor that is more than, or other than, the numbers in its memory."""
+    if not tensor.is_cpu:
+        raise refused.elsewhere(name, tensor.device, "torch.nn.functional, or .cpu()")
+    if tensor.is_nested:
+        raise TypeError(f"{name} is a nested tensor; pass its .values(), or pad it")
+    if tensor.layout is not torch.strided:
+        raise refused.sparse(name, ".to_dense()")
+    if torch._is_functional_tensor(tensor):
+        raise TypeError(f"{name} is functionalized, so its memory may not hold its values")
+    if unpack_dual(tensor).tangent is not None:
+        raise TypeError(f"{name} has a forward-mode tangent; fastact has only reverse mode")
+
+
 def _run(call: Call) -> Sequence[Any]:
-    arrays = {name: _to_numpy(value, name) for name, value in call.arrays.items()}
+    arrays = {name: _read(value, name) for name, value in call.arrays.items()}
     if call.out is None:
         return [_to_tensor(result) for result in call.run(arrays)]
-    on_views = call.with_outs(lambda out: _to_numpy(out, "out"))
     written = [out for out in call.outs.values() if isinstance(out, torch.Tensor)]
-    if any(s == 0 and n > 1 for t in written for s, n in zip(t.stride(), t.shape, strict=True)):
-        raise ValueError("out is an expanded tensor, whose elements share memory")
-    results = on_views.run(arrays)
+    for out in written:
+        _check(out, "out")
+        if any(s == 0 and n > 1 for s, n in zip(out.stride(), out.shape, strict=True)):
+            raise ValueError("out is an expanded tensor, whose elements share memory")
+    results = call.with_outs(lambda out: _view(out, "out")).run(arrays)
     # Autograd must learn of the write, in case it has saved the tensor.
     torch.autograd.graph.increment_version(written)
     return call.wrap(results, lambda _, result: _to_tensor(result))
 
 
-def _transformed(name: str) -> TypeError:
-    return TypeError(f"{name} is being transformed by torch.func; use torch.autograd instead")
+def _read(value: Any, name: str) -> Any:
+    """A zero tensor has no memory, and a negated view has the opposite of its values there."""
+    if isinstance(value, torch.Tensor) and (value.is_neg() or value._is_zerotensor()):
+        value = value.clone()
+    return _view(value, name)
 
 
-def _to_numpy(tensor: Any, name: str) -> Any:
+def _view(tensor: Any, name: str) -> Any:
     """Return a view of a tensor's memory. Grad mode is off, or it does not require grad."""
     if not isinstance(tensor, torch.Tensor):
         return tensor
-    if not tensor.is_cpu:
-        raise refused.elsewhere(name, tensor.device, "torch.nn.functional, or .cpu()")
-    if tensor.layout is not torch.strided:
-        if tensor.is_nested:
-            raise TypeError(f"{name} is a nested tensor; pass its .values(), or pad it")
-        raise refused.sparse(name, ".to_dense()")
     try:
         if tensor.dtype is torch.bfloat16:
             return tensor.view(torch.int16).numpy().view(_bfloat16())
         return tensor.numpy()
     except (RuntimeError, TypeError) as error:
-        if torch._C._are_functorch_transforms_active():
-            raise _transformed(name) from None
         raise TypeError(f"{name} ({tensor.dtype}) cannot be read as an array: {error}") from None
 
 
@@ -98,13 +138,30 @@ def _to_tensor(result: Any) -> Any:
 
 def _differentiable(call: Call) -> Sequence[str]:
     if call.options:
-        return () if "backward" in call.name else (call.subject, "bias")
+        return () if "grad" in call.arrays else (call.subject, "bias")
     backward = call.target.backward
     return call.target.names[: backward.kernel.outputs] if backward else ()
 
 
-def _gradients(call: Call, arrays: dict[str, Any], grads: list[Any]) -> dict[str, Any]:
-    """Return the gradients of the differentiable arguments, not yet summed to their shapes."""
+def _snapshot(value: Any) -> Any:
+    """Autograd notices that a tensor has changed, but not that an array or a list has."""
+    if isinstance(value, int | float | np.generic):
+        return value
+    array = np.asarray(value)
+    compact = array[(..., *(slice(None) if stride else slice(1) for stride in array.strides))]
+    return np.broadcast_to(compact.copy("K"), array.shape)
+
+
+def _gradients(call: Call, grads: list[Any], wanted: Sequence[str]) -> dict[str, Any]:
+    """Return at least the gradients that are wanted, not yet summed to their operands' shapes."""
+    arrays = dict(call.arrays)
+    dtype = next(grad.dtype for grad in grads if grad is not None)  # That of the results.
+    data = (call.subject,) if call.options else call.target.kernel.data
+    if (call.options.get("dtype") if call.options else call.target.dtype) is not None:
+        arrays |= {name: clean(np.asarray(arrays[name]), dtype) for name in data}
+    # 16 bits are too few for the gradient of a wider operand, or for one that is yet to be scaled.
+    if any(name == "bias" or call.arrays[name].itemsize > dtype.itemsize for name in wanted):
+        arrays[call.subject] = clean(np.asarray(arrays[call.subject]), working_type(dtype))
     if not call.options:
         backward, inputs = call.target.backward, (*grads, *arrays.values())
         if backward.kernel.outputs == 1:
@@ -115,11 +172,14 @@ def _gradients(call: Call, arrays: dict[str, Any], grads: list[Any]) -> dict[str
             pair = backward.call(None, *inputs)
         return dict(zip(arrays, pair, strict=False))
     options = {k: v for k, v in call.options.items() if k not in ("return_logsumexp", "dtype")}
-    own = getattr(sys.modules[call.target.__module__], f"{call.name}_backward")
-    passes = zip((own, logsumexp_backward), grads, strict=False)
-    parts = [f(grad, **arrays, **options) for f, grad in passes if grad is not None]
+    passes = (PUBLISHED["fastact"][f"{name}_backward"] for name in (call.name, "logsumexp"))
+    pairs = zip(passes, grads, strict=False)
+    parts = [f(grad, **arrays, **options) for f, grad in pairs if grad is not None]
     with np.errstate(all="ignore"):
-        return dict.fromkeys(_differentiable(call), sum(parts[1:], parts[0]))
+        gradients = {call.subject: sum(parts[1:], parts[0])}
+        if "bias" in wanted:  # Always a new array, since autograd accumulates in place.
+            gradients["bias"] = gradients[call.subject] / float(options.get("scale", 1))
+    return gradients
 
 
 class _Function(torch.autograd.Function):  # type: ignore[misc]
@@ -127,34 +187,38 @@ class _Function(torch.autograd.Function):  # type: ignore[misc]
 
     @staticmethod
     def forward(ctx: Any, call: Call, names: tuple[str, ...], *tensors: Any) -> tuple[Any, ...]:
+        results = tuple(_run(call))
         # Only save_for_backward may hold the tensors, so that a backward pass frees them.
-        ctx.call, ctx.names = replace(call, arrays=call.arrays | dict.fromkeys(names)), names
+        arrays = {k: None if k in names else _snapshot(v) for k, v in call.arrays.items()}
+        ctx.call = replace(call, arrays=arrays, options=copy.deepcopy(call.options))
+        ctx.names = names
         ctx.save_for_backward(*tensors)
         ctx.set_materialize_grads(False)
-        results = tuple(_run(call))
         if call.options.get("return_sign"):
             ctx.mark_non_differentiable(results[1])
         return results
 
     @staticmethod
+    @dynamo.hide
     def backward(ctx: Any, *grads: Any) -> tuple[Any, ...]:
-        tensors, wanted = ctx.saved_tensors, ctx.needs_input_grad[2:]
-        if all(grad is None for grad in grads):
+        _require_eager(f"the backward pass of {ctx.call.name}")
+        tensors, given = ctx.saved_tensors, [grad for grad in grads if grad is not None]
+        if not given:
             return (None,) * (2 + len(tensors))
+        for grad in given:
+            _check(grad, "grad")
+        wanted = list(itertools.compress(ctx.names, ctx.needs_input_grad[2:]))
 
         def compute() -> tuple[Any, ...]:
-            saved = dict(zip(ctx.names, map(_to_numpy, tensors, ctx.names), strict=True))
-            upstream = [g if g is None else _to_numpy(g.resolve_neg(), "grad") for g in grads]
-            terms = _gradients(ctx.call, ctx.call.arrays | saved, upstream)
-            results = [
-                sum_to_shape(terms[name], array.shape, array.dtype) if needed else None
-                for (name, array), needed in zip(saved.items(), wanted, strict=True)
-            ]
-            # x and bias may have the same gradient, and autograd accumulates in place.
-            shared = [r for r in results if r is not None]
-            if len(shared) == 2 and np.may_share_memory(*shared):
-                results = [r.copy() if r is shared[1] else r for r in results]
-            return tuple(r if r is None else _to_tensor(r) for r in results)
+            saved = dict(zip(ctx.names, map(_read, tensors, ctx.names), strict=True))
+            call = replace(ctx.call, arrays=ctx.call.arrays | saved)
+            terms = _gradients(call, [_read(grad, "grad") for grad in grads], wanted)
+            return tuple(
+                _to_tensor(sum_to_shape(terms[name], array.shape, array.dtype))
+                if name in wanted
+                else None
+                for name, array in saved.items()
+            )
 
         if torch.is_grad_enabled():
             return None, None, *_Gradient.apply(compute, *tensors, *grads)
