@@ -34,13 +34,11 @@ class _Watcher:
 
     def find_spec(self, name: str, *where: Any) -> None:
         if name == _DYNAMO:
-            public = (value for names in PUBLISHED.values() for value in names.values())
-            for function in (
-                *filter(inspect.isfunction, public),
-                Activation.__call__,
-                Pass.__call__,
-            ):
-                hide(function)
+            for names in PUBLISHED.values():
+                for function in filter(inspect.isfunction, names.values()):
+                    hide(function)
+            hide(Activation.__call__)
+            hide(Pass.__call__)
 
 
 def watch() -> None:

@@ -12,9 +12,8 @@ from torch.autograd.forward_ad import unpack_dual
 
 from .._calls.arguments import clean
 from .._calls.dtypes import working_type
-from .._calls.operation import OPERATIONS
 from .._calls.published import PUBLISHED
-from .._functions.shared import operand_gradients, sum_to_shape
+from .._calls.sums import operand_gradients, sum_to_shape
 from . import dynamo, refused
 from .call import Call
 
@@ -23,7 +22,7 @@ _TRACING_MODES = (_MODE.PROXY, _MODE.FAKE, _MODE.FUNCTIONAL)
 
 
 def handle(call: Call) -> Sequence[Any]:
-    _require_eager(call.name)
+    _require_eager(call.name, *call.arrays.values())
     if torch.is_autocast_enabled("cpu") and _is_loss(call):
         call = replace(call, arrays={name: _autocast(v) for name, v in call.arrays.items()})
     tensors = {name: v for name, v in call.arrays.items() if isinstance(v, torch.Tensor)}
@@ -46,17 +45,18 @@ def handle(call: Call) -> Sequence[Any]:
     return results
 
 
-def _require_eager(name: str) -> None:
+def _require_eager(name: str, *values: Any) -> None:
     """A tracer does not see what NumPy does, and would keep the result as a constant."""
     if torch._C._are_functorch_transforms_active():
         raise TypeError(f"{name} cannot be transformed by torch.func; use torch.autograd instead")
     if (
         torch.jit.is_tracing()
+        or any(isinstance(value, torch.fx.Proxy) for value in values)
         or any(map(torch._C._get_dispatch_mode, _TRACING_MODES))
         or torch._ops._get_dispatch_mode_pre_dispatch(_MODE.PROXY)
     ):
         raise TypeError(
-            f"{name} runs outside PyTorch, so torch.export, jit.trace and make_fx cannot record "
+            f"{name} runs outside PyTorch, so torch.export, jit.trace and torch.fx cannot record "
             "it; use torch.compile, or torch.nn.functional"
         )
 
@@ -153,12 +153,11 @@ def _snapshot(value: Any) -> Any:
 
 
 def _gradients(call: Call, grads: list[Any], wanted: Sequence[str]) -> dict[str, Any]:
-    """Return at least the gradients that are wanted, not yet summed to their operands' shapes."""
+    """Return at least the gradients that are wanted, which may be yet to be summed."""
     arrays = dict(call.arrays)
     dtype = next(grad.dtype for grad in grads if grad is not None)  # That of the results.
-    data = (call.subject,) if call.options else call.target.kernel.data
-    if (call.options.get("dtype") if call.options else call.target.dtype) is not None:
-        arrays |= {name: clean(np.asarray(arrays[name]), dtype) for name in data}
+    if call.options.get("dtype") is not None:  # An operation's backward pass has its dtype already.
+        arrays[call.subject] = clean(np.asarray(arrays[call.subject]), dtype)
     # 16 bits are too few for the gradient of a wider operand, or for one that is yet to be scaled.
     if any(name == "bias" or call.arrays[name].itemsize > dtype.itemsize for name in wanted):
         arrays[call.subject] = clean(np.asarray(arrays[call.subject]), working_type(dtype))
@@ -166,11 +165,9 @@ def _gradients(call: Call, grads: list[Any], wanted: Sequence[str]) -> dict[str,
         backward, inputs = call.target.backward, (*grads, *arrays.values())
         if backward.kernel.outputs == 1:
             return {call.subject: backward.call(None, *inputs)}
-        if backward.kernel.name in OPERATIONS:  # This sums 16-bit terms before rounding them.
-            pair = operand_gradients(backward.kernel.name, None, *inputs)
-        else:
-            pair = backward.call(None, *inputs)
-        return dict(zip(arrays, pair, strict=False))
+        if len(arrays) == 2:  # This sums as it goes, with no array of terms.
+            return dict(zip(arrays, operand_gradients(backward, None, *inputs), strict=True))
+        return dict(zip(arrays, backward.call(None, *inputs), strict=False))
     options = {k: v for k, v in call.options.items() if k not in ("return_logsumexp", "dtype")}
     passes = (PUBLISHED["fastact"][f"{name}_backward"] for name in (call.name, "logsumexp"))
     pairs = zip(passes, grads, strict=False)

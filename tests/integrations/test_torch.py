@@ -220,7 +220,7 @@ TRANSFORMS = {
 @pytest.mark.parametrize("function", [fastact.tanh, fastact.softmax])
 @pytest.mark.parametrize("name", TRANSFORMS)
 def test_a_tracer_or_transform_is_refused_and_never_ignored(name, function):
-    with pytest.raises(TypeError, match=r"torch\.|functionalized|forward-mode|^grad |Proxy"):
+    with pytest.raises(TypeError, match=r"torch\.|functionalized|forward-mode|^grad "):
         TRANSFORMS[name](function, torch.ones(2, 3))
 
 
