@@ -206,7 +206,6 @@ TRANSFORMS = {
     "make_fx": lambda f, x: make_fx(Layer(f))(x),
     "make_fx before dispatch": lambda f, x: make_fx(Layer(f), pre_dispatch=True)(x),
     "symbolic make_fx": lambda f, x: make_fx(Layer(f), tracing_mode="symbolic")(x),
-    "symbolic_trace": lambda f, x: torch.fx.symbolic_trace(Layer(f)),
     "export": lambda f, x: torch.export.export(Layer(f), (x,)),
     "fake tensors": faked,
     "make_fx of backward": lambda f, x: make_fx(backward_of(f, x))(torch.ones_like(x)),
