@@ -97,6 +97,8 @@ def test_elementwise_in_any_layout(data, name, shape, dtype):
         inputs.append(calls.operands(name, draw(broadcastable(shape)), dtype)[k])
     if KERNELS[name].function.name == "prelu" and inputs[1].ndim == 1 < len(shape):
         inputs[1] = inputs[1][None]  # A 1-D weight that also fits axis 1 is refused.
+    if name == "sigmoid_cross_entropy_backward":  # Logits and targets may not both be stretched.
+        inputs[1] = calls.values(shape, dtype, seed=1)
     out = draw(st.none() | laid_out(np.zeros(shape, dtype)))
     got = calls.public(name)(*(draw(laid_out(x)) for x in inputs), out=out).astype(dtype)
     calls.assert_elementwise(got, name, *inputs)

@@ -31,9 +31,10 @@ def test_a_target_that_is_no_probability_gives_nan(dtype, backend):
 
 
 @pytest.mark.parametrize("dtype", calls.FLOATS)
-@pytest.mark.parametrize("kind", [bool, np.int64, np.float64])
-def test_targets_have_no_say_in_the_dtype(dtype, kind):
-    logits, targets = calls.values(50, dtype), (calls.values(50, seed=1) > 0).astype(kind)
+@pytest.mark.parametrize("kind", [bool, np.int64, np.float64, ml_dtypes.bfloat16])
+@pytest.mark.parametrize("size", [50, 40_000])
+def test_targets_have_no_say_in_the_dtype(dtype, kind, size):
+    logits, targets = calls.values(size, dtype), (calls.values(size, seed=1) > 0).astype(kind)
     calls.assert_elementwise(
         loss(logits, targets), "sigmoid_cross_entropy", logits, targets.astype(dtype)
     )
