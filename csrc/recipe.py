@@ -13,6 +13,7 @@ PACKAGE = Path("fastact")
 
 #: These go after the user's CFLAGS, and so undo -ffast-math and each of its parts.
 EXACT_FLAGS = [
+    "-ffp-contract=off",  # Or Clang warns that the next one overrides the user's.
     "-fno-fast-math",
     "-ffp-contract=off",  # Only the formulas say what is fused.
     "-fno-math-errno",

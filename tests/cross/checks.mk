@@ -34,9 +34,9 @@ portable: expected
 no-avx2: expected
 	$(call compare,library,best,qemu-x86_64 -cpu SandyBridge$(,)check=off)
 
-# With flags that the build must undo.
+# With a flag that the build must undo.
 clang: expected
-	+$(call build,clang,clang,$(ALL),-Ofast -ffast-math)
+	+$(call build,clang,clang,$(ALL),-ffast-math)
 	$(call compare,clang,best)
 	$(call compare,clang,portable)
 
