@@ -70,7 +70,8 @@ class Traced(NDArrayOperatorsMixin):
         """The operators arrive here too. `x += 1` passes out=(x,), and rebinds x as for a float."""
         name = ufunc.__name__
         if not _is_known(ufunc):
-            raise TypeError(f"{name} cannot be traced: {_ALLOWED}")
+            whose = "NumPy's" if ufunc is vars(np).get(name) else "the foreign"
+            raise TypeError(f"{whose} ufunc {name} cannot be traced: {_ALLOWED}")
         if method != "__call__" or (options and not _is_update(options, inputs[0])):
             raise TypeError(f"this use of {name} cannot be traced: {_ALLOWED}")
         if name not in PRIMITIVES:
