@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from .._backends import extension
+from .._backends.compiling import compiling
 from .._catalogue import FUNCTIONS, KERNELS, Kernel
 from . import arguments as _arguments
 from . import dtypes as _dtypes
@@ -41,6 +42,7 @@ class Operation:
         self.reduce: tuple[Any, ...] = (_builtin, (kernel.name,))
         #: The type that the caller has asked for: see `in_dtype`.
         self.dtype: _dtypes.DType | None = None
+        self._ufunc: np.ufunc | None = None
         self._loops: dict[int, Any] = {}
         if extension.lib:
             self.call = extension.exports["make_shortcut"](address, self.general)
@@ -70,18 +72,30 @@ class Operation:
         """Return the same operation for a `dtype` argument, which thus travels by any route."""
         return self if dtype is None else _in_dtype(self, _dtypes.requested(dtype))
 
-    @functools.cached_property
+    @property  # Before Python 3.12 a cached_property has a lock, which a fork could leave held.
     def ufunc(self) -> np.ufunc:
+        if self._ufunc is None:
+            made = self.make_ufunc()
+            self._ufunc = self._ufunc or made  # Another thread may have been first.
+        return self._ufunc
+
+    def owns(self, ufunc: np.ufunc) -> bool:
+        """Whether that is its ufunc. Asking does not make one."""
+        return ufunc is self._ufunc
+
+    def make_ufunc(self) -> np.ufunc:
         if extension.lib:
             doc = f"The bare kernel {self.kernel.name}({', '.join(self.names)})."
             ufunc: np.ufunc = extension.exports["make_ufunc"](self.address, doc)
         else:
-            from .._backends.numba_elementwise import compile_ufunc
+            with compiling():
+                from .._backends.numba_elementwise import compile_ufunc
 
-            ufunc = compile_ufunc(self.kernel, self.trace)
+                ufunc = compile_ufunc(self.kernel, self.trace)
         vars(ufunc).update(__module__="fastact.ufuncs", __qualname__=self.kernel.name)  # To pickle.
         return ufunc
 
+    @compiling()
     def compile(self, working: int) -> None:
         """Hand the dispatcher a Numba loop for c.WORKING_TYPES[working]."""
         from .._backends.numba_elementwise import compile_loop
@@ -153,6 +167,7 @@ class Operation:
         shape: tuple[int, ...],
         dtype: _dtypes.DType,
     ) -> Any:
+        ufunc = self.ufunc  # The first time, this imports Numba where no fork can interrupt.
         from .._backends.numba_elementwise import apply_in_blocks
 
         count, working = len(self.kernel.data), _dtypes.working_type(dtype)
@@ -164,7 +179,7 @@ class Operation:
             out if out is not None and out.dtype == dtype else _arguments.empty_like(like, dtype)
             for out in outs
         ]
-        apply_in_blocks(self.ufunc, operands, rounding, results, working)
+        apply_in_blocks(ufunc, operands, rounding, results, working)
         for k, out in enumerate(outs):
             if out is None:
                 results[k] = results[k] if shape else results[k][()]
@@ -185,7 +200,7 @@ class _InDType(Operation):
     def __reduce__(self) -> tuple[Any, ...]:
         return self.plain.in_dtype, (self.dtype,)
 
-    @functools.cached_property
+    @property
     def ufunc(self) -> np.ufunc:
         return self.plain.ufunc
 

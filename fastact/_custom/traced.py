@@ -100,7 +100,7 @@ def _is_known(ufunc: np.ufunc) -> bool:
     name = ufunc.__name__
     if ufunc is vars(np).get(name):
         return name in PRIMITIVES or name in OPERATIONS
-    return name in OPERATIONS and ufunc is vars(OPERATIONS[name]).get("ufunc")
+    return name in OPERATIONS and OPERATIONS[name].owns(ufunc)
 
 
 def record(body: Callable[..., Any], name: str, arguments: Sequence[str]) -> Recording:

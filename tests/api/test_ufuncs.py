@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 
 import fastact
 from fastact import ufuncs
-from fastact._calls.operation import OPERATIONS, Operation
+from fastact._calls.operation import OPERATIONS
 from fastact._catalogue import KERNELS
 
 from . import calls
@@ -116,7 +116,7 @@ def test_an_input_just_ahead_of_the_output(shift, size):
 def test_a_signature_has_no_say_in_later_calls(name, signature):
     def fresh():
         """A ufunc that has resolved no types yet."""
-        return Operation.ufunc.func(OPERATIONS[name])
+        return OPERATIONS[name].make_ufunc()
 
     pairs = list(itertools.product([np.ones(2, dtype) for dtype in "efdb"], repeat=2))
     used = fresh()
