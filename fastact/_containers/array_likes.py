@@ -11,7 +11,7 @@ from .call import Call
 from .libraries import library_of
 
 #: The libraries whose arrays lose nothing when they are stacked by numpy.ma.
-_STACKABLE = (None, "array_api", "astropy", "jax", "masked", "torch")
+_STACKABLE = (None, "array_api", "astropy", "jax", "masked")
 
 
 def handle(call: Call) -> Sequence[Any]:
@@ -23,7 +23,12 @@ def handle(call: Call) -> Sequence[Any]:
 
 def read(value: Any, name: str, depth: int = 0) -> Any:
     """Return a list or an object with `__array__` as an array, and anything else as it is."""
-    if library_of(kind_of(value)) != "array_likes":
+    library = library_of(kind_of(value))
+    if depth and library == "torch":
+        from .torch import item_of_list
+
+        return item_of_list(value, name)
+    if library != "array_likes":
         return value
     if not isinstance(value, SEQUENCES):
         return _arguments.read(value, name)

@@ -14,7 +14,7 @@ import numpy as np
 
 from .._calls import arguments as _arguments
 from .._calls import dtypes as _dtypes
-from .._calls.operation import Operation
+from .._calls.operation import CALLS, Operation
 from .._calls.routes import find, kind_of
 from .._calls.row_call import RowCall
 from .._functions.shared import operand_gradients, sum_to_shape
@@ -229,6 +229,8 @@ def _number(value: Any, name: str) -> Any:
     if library in ("dask", "xarray"):  # What they hold may have a mask or a unit.
         return value.compute() if library == "dask" else value.data
     try:
+        if library == "torch":  # Its integration refuses a tensor that is being traced.
+            value = CALLS["identity"](None, value)
         return (np.asanyarray if library == "array_likes" else np.asarray)(value).copy()
     except (RuntimeError, TypeError) as error:
         raise TypeError(f"{name} must be a plain number: {error}") from None

@@ -24,7 +24,7 @@ _CLASSES = {
     "polars": ["polars: DataFrame Expr Series"],
     "arrow": ["pyarrow: Array ChunkedArray RecordBatch Scalar Table"],
     "dask": ["dask.array: Array"],
-    "torch": ["torch: Tensor"],
+    "torch": ["torch: Tensor", "torch.fx: Proxy"],
     # The last are the literals that custom derivatives are handed.
     "jax": [
         "jax: Array",

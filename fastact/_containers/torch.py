@@ -45,6 +45,15 @@ def handle(call: Call) -> Sequence[Any]:
     return results
 
 
+def item_of_list(tensor: Any, name: str) -> Any:
+    """Return an array for NumPy to stack, which PyTorch cannot follow."""
+    _require_eager(f"stacking {name}", tensor)
+    _check(tensor, name)
+    if tensor.requires_grad and torch.is_grad_enabled():
+        raise TypeError(f"{name} holds a tensor that requires grad; join them with torch.stack")
+    return _read(tensor, name)
+
+
 def _require_eager(name: str, *values: Any) -> None:
     """A tracer does not see what NumPy does, and would keep the result as a constant."""
     if torch._C._are_functorch_transforms_active():

@@ -206,6 +206,7 @@ TRANSFORMS = {
     "make_fx": lambda f, x: make_fx(Layer(f))(x),
     "make_fx before dispatch": lambda f, x: make_fx(Layer(f), pre_dispatch=True)(x),
     "symbolic make_fx": lambda f, x: make_fx(Layer(f), tracing_mode="symbolic")(x),
+    "symbolic_trace": lambda f, x: torch.fx.symbolic_trace(Layer(f)),
     "export": lambda f, x: torch.export.export(Layer(f), (x,)),
     "fake tensors": faked,
     "make_fx of backward": lambda f, x: make_fx(backward_of(f, x))(torch.ones_like(x)),
@@ -221,6 +222,16 @@ TRANSFORMS = {
 def test_a_tracer_or_transform_is_refused_and_never_ignored(name, function):
     with pytest.raises(TypeError, match=r"torch\.|functionalized|forward-mode|^grad "):
         TRANSFORMS[name](function, torch.ones(2, 3))
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit:DeprecationWarning")
+@pytest.mark.parametrize("name", ["functionalize", "forward mode", "jit.trace", "make_fx"])
+@pytest.mark.parametrize(
+    "function", [lambda t: fastact.softmax(X, temperature=t), lambda t: fastact.relu([t, t])]
+)
+def test_so_is_one_that_reaches_only_a_temperature_or_a_lists_items(name, function):
+    with pytest.raises(TypeError, match=r"torch\.|forward-mode"):
+        TRANSFORMS[name](function, torch.tensor(2.0))
 
 
 def test_what_only_watches_or_repeats_the_call_is_allowed():
