@@ -21,9 +21,8 @@ from .._backends.c_table import _c_api
 from .._calls.published import PUBLISHED
 from .._custom.activation import Activation
 from .._custom.passes import fingerprint
+from .site import TABLE_SYMBOL
 
-#: Holds the address of the table of fastact.h, or null. Cached code finds it by this name.
-TABLE_SYMBOL = "fastact_table"
 _table = ctypes.c_void_p()
 
 

@@ -19,7 +19,6 @@ from numba.np.numpy_support import as_dtype
 
 from . import elementwise, row_calls
 from .bad_calls import CallOrNaN, cannot_raise
-from .callees import Callee
 from .site import Site, constant_of, is_constant, is_number
 
 #: Arguments that choose the formula or the type of the result.
@@ -144,7 +143,9 @@ def _call_python(site: Site, call: PythonCall) -> None:
 
 
 @functools.cache
-def _plan(callee: Callee, names: tuple[str, ...], given: tuple[Any, ...]) -> tuple[Any, Any]:
+def _plan(
+    callee: types.Callable, names: tuple[str, ...], given: tuple[Any, ...]
+) -> tuple[Any, Any]:
     """Return the type of the result, and what generates the call's code."""
     arguments = dict(zip(names, given, strict=True))
     for pair in arguments.items():
@@ -169,7 +170,7 @@ def _plan(callee: Callee, names: tuple[str, ...], given: tuple[Any, ...]) -> tup
 
 
 @functools.cache
-def _register(callee: Callee) -> inspect.Signature:
+def _register(callee: types.Callable) -> inspect.Signature:
     """Return the signature by which Numba is to line the arguments up."""
     parameters = inspect.signature(callee.function).parameters.values()
     named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
@@ -186,7 +187,7 @@ def _register(callee: Callee) -> inspect.Signature:
     return inspect.Signature(flat, __validate_parameters__=False)
 
 
-def resolve(callee: Callee, args: tuple[Any, ...], kws: dict[str, Any]) -> Any:
+def resolve(callee: types.Callable, args: tuple[Any, ...], kws: dict[str, Any]) -> Any:
     """Return the signature of a call, with an entry for each parameter."""
     flat = _register(callee)
     try:

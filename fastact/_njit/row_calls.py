@@ -10,8 +10,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from .callees import TABLE_SYMBOL
-from .site import Site, constant_of, is_array_of, is_constant, is_number
+from .site import TABLE_SYMBOL, Site, constant_of, is_array_of, is_constant, is_number
 
 #: In the order of fastact_row_function.
 _FUNCTIONS = (

@@ -8,6 +8,9 @@ from numba.core import cgutils
 from numba.np.arrayobj import _empty_nd_impl
 from numba.np.numpy_support import as_dtype
 
+#: Holds the address of the table of fastact.h, or null. Cached code finds it by this name.
+TABLE_SYMBOL = "fastact_table"
+
 _CONSTANTS = (
     types.Omitted,
     types.NoneType,
