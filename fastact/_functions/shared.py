@@ -7,7 +7,7 @@ import numpy as np
 
 from .._calls import arguments as _arguments
 from .._calls import dtypes as _dtypes
-from .._calls import sums
+from .._calls import routes, sums
 from .._calls.operation import OPERATIONS
 from .._catalogue import FUNCTIONS, TANH_FORMS, kernels_of
 
@@ -34,11 +34,24 @@ def gelu_form(kernel: str, approximate: Approximate) -> str:
     raise ValueError(f"approximate must be 'none' or 'tanh', not {approximate!r}")
 
 
+def _names_axes(value: Any) -> bool:
+    """Whether it is xarray's. The type is asked, since pd.col("a") has every attribute."""
+    return hasattr(type(value), "dims") and hasattr(type(value), "sizes")
+
+
+def _has_no_shape(value: Any) -> bool:
+    """Whether it is a Dataset, an expression, or something that its route will refuse."""
+    kind = type(value)
+    if hasattr(kind, "shape") or isinstance(value, routes.SEQUENCES) or not routes.find(value):
+        return False
+    return _names_axes(value) or not hasattr(kind, "__array__")
+
+
 def checked_weight(x: Any, weight: Any) -> Any:
     """Refuse a 1-D weight that fits axis 1, where PyTorch puts it, unless that is the last axis."""
     if type(x) is np.ndarray and x.ndim < 3:
         return weight
-    if hasattr(weight, "dims") or type(x).__name__ == "Dataset":  # xarray's axes have names.
+    if _names_axes(weight) or _has_no_shape(x) or _has_no_shape(weight):
         return weight
     shape = _arguments.shape_of(x, "x")
     if len(shape) > 2 and shape[1] > 1 and _arguments.shape_of(weight, "weight") == shape[1:2]:
@@ -56,9 +69,9 @@ def check_targets(logits: Any, targets: Any) -> None:
     """Refuse shapes such as (n, 1) and (n,), which would pair every logit with every target."""
     if type(logits) is type(targets) is np.ndarray and logits.shape == targets.shape:
         return
-    if named := hasattr(logits, "dims") and hasattr(targets, "dims"):  # xarray's axes have names.
+    if named := _names_axes(logits) and _names_axes(targets):
         lengths = [logits.sizes, targets.sizes]
-    elif "Dataset" in (type(logits).__name__, type(targets).__name__):  # It has no one shape.
+    elif _has_no_shape(logits) or _has_no_shape(targets):
         return
     else:
         shapes = _arguments.shape_of(logits, "logits"), _arguments.shape_of(targets, "targets")

@@ -185,3 +185,11 @@ def test_transform_works_down_each_group(columns):
     groups, terms = [0, 1, 1, 1], np.exp(FRAME[columns])
     result = FRAME[columns].groupby(groups).transform(fastact.softmax)
     np.testing.assert_allclose(result, terms / terms.groupby(groups).transform("sum"))
+
+
+def test_expressions_in_functions_that_check_shapes_first():
+    x, a = pd.col("a"), X[:, 0]
+    frame = FRAME.assign(p=fastact.prelu(x, 0.5), q=fastact.sigmoid_cross_entropy(x, x > 0))
+    np.testing.assert_allclose(
+        frame[["p", "q"]].T, [np.maximum(a, a / 2), np.logaddexp(0, -abs(a))]
+    )
