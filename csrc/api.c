@@ -124,8 +124,13 @@ static fastact_status apply(const fastact_kernel *found, fastact_dtype dtype, si
     if (status != FASTACT_OK) return status;
     for (int k = kernel->data; k < input_count; k++) {
         if (!(kernel->positive >> (k - kernel->data) & 1)) continue;
-        for (ptrdiff_t i = strides[k] ? length : 1; i--;)
-            if (!is_positive(operands[k] + i * strides[k], views[k].size)) return FASTACT_BAD_VALUE;
+        const bool or_zero = kernel->or_zero >> (k - kernel->data) & 1;
+        for (ptrdiff_t i = strides[k] ? length : 1; i--;) {
+            const char *value = operands[k] + i * strides[k];
+            const size_t size = views[k].size;
+            const bool zero = !(bits_of(value, size) << (65 - 8 * size)); /* Of either sign. */
+            if (!is_positive(value, size) && !(or_zero && zero)) return FASTACT_BAD_VALUE;
+        }
     }
 
     /* Numba's loops are compiled under the GIL, which the caller need not have. */

@@ -74,6 +74,7 @@ typedef struct {
     const char *name;
     int data, parameters, outputs;
     unsigned positive; /* One bit for each parameter that must be positive and finite. */
+    unsigned or_zero;  /* Those of them that may be 0 as well. */
     int loop;          /* Its place in a unit, or -1 for a user's kernel, which has no C. */
     bool unit_grad;    /* The C loop is the backward pass, and takes grad = 1 first. */
     int cost[2];

@@ -3,6 +3,7 @@
 The build, both backends, the tests, the benchmarks and the reference tables all read this.
 """
 
+import math
 from typing import Literal, NamedTuple
 
 
@@ -11,7 +12,14 @@ class Parameter(NamedTuple):
 
     name: str
     default: float | None = None
+    #: Whether it must be positive and finite, and whether it may then be 0 as well.
     positive: bool = False
+    or_zero: bool = False
+
+    @property
+    def usual(self) -> float:
+        """The value at which it is measured, raced and drawn."""
+        return 0.3 if self.default is None else self.default
 
 
 class Function(NamedTuple):
@@ -19,12 +27,19 @@ class Function(NamedTuple):
 
     name: str
     ulp: float
-    family: Literal["piecewise", "smooth", "gated", "loss"]
+    family: Literal["piecewise", "smooth", "gated", "loss", "log"]
     parameters: tuple[Parameter, ...] = ()
     data: tuple[str, ...] = ("x",)
     from_output: bool = False
     #: The operands that the backward pass returns a gradient for.
     differentiable: int = 1
+    #: Outside this range of its first operand it is NaN.
+    domain: tuple[float, float] = (-math.inf, math.inf)
+
+    @property
+    def has_grad(self) -> bool:
+        """Whether it is a curve: a function of one input, whose derivative is a kernel too."""
+        return len(self.data) == 1 and self.family != "loss"
 
 
 class Kernel(NamedTuple):
@@ -45,6 +60,8 @@ ROW_ULP = 6
 LOSS_ULP = 8
 
 _GATED = ("gate", "up")
+_LOGS = ("a", "b")
+_POS_WEIGHT = Parameter("pos_weight", 1.0, positive=True, or_zero=True)
 
 FUNCTIONS = {
     function.name: function
@@ -66,19 +83,38 @@ FUNCTIONS = {
         Function("selu", 4, "smooth"),
         Function("softplus", 4, "smooth", (Parameter("beta", 1.0, positive=True),)),
         Function("log_sigmoid", 4, "smooth"),
-        Function("logit", 4, "smooth"),
+        Function("logit", 4, "smooth", domain=(0, 1)),
         Function("silu", 4, "smooth"),
         Function("mish", 4, "smooth"),
         Function("gelu", 4, "smooth"),
         Function("gelu_tanh", 4, "smooth"),
+        Function("hard_shrink", 0.5, "piecewise", (Parameter("lambd", 0.5),)),
+        Function("soft_shrink", 0.5, "piecewise", (Parameter("lambd", 0.5, True, or_zero=True),)),
+        Function("tanh_shrink", 4, "smooth"),
+        Function("threshold", 0.5, "piecewise", (Parameter("threshold"), Parameter("value"))),
+        Function("squareplus", 4, "smooth", (Parameter("b", 4.0, positive=True, or_zero=True),)),
+        Function("sparse_plus", 4, "piecewise"),
+        Function("sparse_sigmoid", 0.5, "piecewise"),
+        Function("squared_relu", 0.5, "piecewise"),
+        Function("log1mexp", 4, "log", domain=(-math.inf, 0)),
+        Function("softplus_inverse", 4, "log", data=("y",), domain=(0, math.inf)),
+        Function("logaddexp", 4, "log", data=_LOGS, differentiable=2),
+        Function("logsubexp", 4, "log", data=_LOGS, differentiable=2),
+        Function("reglu", 0.5, "piecewise", data=_GATED, differentiable=2),
         Function("swiglu", 4 + PRODUCT_ULP, "gated", data=_GATED, differentiable=2),
         Function("geglu", 4 + PRODUCT_ULP, "gated", data=_GATED, differentiable=2),
         Function("geglu_tanh", 4 + PRODUCT_ULP, "gated", data=_GATED, differentiable=2),
         # glu applies this to the two halves of an axis.
         Function("_sigmoid_gate", 3 + PRODUCT_ULP, "gated", data=_GATED, differentiable=2),
         Function("sigmoid_cross_entropy", LOSS_ULP, "loss", data=("logits", "targets")),
-        # The public function's form of it, in which the targets have no say in the dtype.
-        Function("_sigmoid_cross_entropy", LOSS_ULP, "loss", (Parameter("targets"),), ("logits",)),
+        # The public function's form: with a weight, and targets that have no say in the dtype.
+        Function(
+            "_sigmoid_cross_entropy",
+            LOSS_ULP,
+            "loss",
+            (Parameter("targets"), _POS_WEIGHT),
+            ("logits",),
+        ),
     )
 }
 
@@ -95,7 +131,7 @@ def kernels_of(function: Function) -> list[Kernel]:
         Kernel(name, function, "forward", data, parameters),
         Kernel(f"{name}_backward", function, "backward", ("grad", *data), parameters, pair),
     ]
-    if data == ("x",):
+    if function.has_grad:
         kernels.append(Kernel(f"{name}_grad", function, "grad", data, parameters))
     if function.from_output:
         role: Literal["backward_from_output"] = "backward_from_output"

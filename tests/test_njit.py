@@ -69,7 +69,7 @@ def elementwise_calls():
     for name in [*names, "own", "own.grad", "own.backward"]:
         parameters = inspect.signature(function_of("", f"return {name}")()).parameters.values()
         count = sum(p.default is p.empty and p.kind != p.VAR_KEYWORD for p in parameters)
-        yield f"{name}({', '.join(['x', 'y', 'x'][:count])})"
+        yield f"{name}({', '.join(['x', 'y', 'x', 'y'][:count])})"
 
 
 @pytest.mark.parametrize("part", range(6))

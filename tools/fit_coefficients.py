@@ -136,6 +136,13 @@ def tables(bits: int) -> dict[tuple[str, str], list[Real]]:
             0.3334, 10 if double else 4
         ),
         ("ATANH_FIFTH", "The same for |s| <= 1/5."): atanh(0.2005, 7 if double else 3),
+        ("SHRINK", "x - tanh(x) = x z / (3 + z p(z)), for z = x^2 and |x| <= 3/2."): fit(
+            lambda z: (z / (1 - mp.tanh(mp.sqrt(z)) / mp.sqrt(z)) - 3) / z,
+            lambda z: z / (3 + 1.2 * z),
+            chebyshev(0, 1.5**2),
+            digits,
+            10 if double else 4,
+        ),
         ("GELU_REACH", "From here on, a Phi(-a) and its derivative round to 0."): [
             GELU_REACH[bits]
         ],

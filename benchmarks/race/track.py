@@ -19,14 +19,13 @@ from .findings import Result
 #: The size that the targets name.
 USUAL = 65_536
 
-#: hard_swish is piecewise quadratic.
+#: Those with a product, a quotient or a root, and nothing dearer.
+_ALGEBRAIC = ("hard_swish", "softsign", "squareplus", "sparse_plus", "squared_relu", "reglu")
 PIECEWISE_LINEAR = [
-    name for name in ELEMENTWISE if FUNCTIONS[name].family == "piecewise" and name != "hard_swish"
+    name for name in ELEMENTWISE if FUNCTIONS[name].family == "piecewise" and name not in _ALGEBRAIC
 ]
 #: Those with an exponential or a logarithm.
-TRANSCENDENTAL = [
-    name for name in EVERY_FUNCTION if name not in (*PIECEWISE_LINEAR, "hard_swish", "softsign")
-]
+TRANSCENDENTAL = [name for name in EVERY_FUNCTION if name not in (*PIECEWISE_LINEAR, *_ALGEBRAIC)]
 
 
 @dataclass

@@ -13,6 +13,7 @@
 typedef FA_PICK(__mmask16, __mmask8) M;
 
 FA_INLINE V v_fma(V a, V b, V c) { return OP(fmadd)(a, b, c); }
+FA_INLINE V v_sqrt(V a) { return OP(sqrt)(a); }
 FA_INLINE V v_min(V a, V b) { return OP(min)(a, b); }
 FA_INLINE V v_max(V a, V b) { return OP(max)(a, b); }
 FA_INLINE M v_lt(V a, V b) { return COMPARE(a, b, _CMP_LT_OQ); }

@@ -11,6 +11,11 @@ FA_INLINE V v_keep(M m, V a) { return (V)(m & (U)a); }
 FA_INLINE V v_min(V a, V b) { return v_select(v_lt(a, b), a, b); }
 FA_INLINE V v_max(V a, V b) { return v_select(v_lt(b, a), a, b); }
 
+FA_INLINE V v_sqrt(V a) {
+    FA_UNROLLED for (int i = 0; i < W; i++) a[i] = FA_PICK(__builtin_sqrtf, __builtin_sqrt)(a[i]);
+    return a;
+}
+
 /* These touch only the first `count` elements, for count < W. */
 FA_INLINE V v_load_partial(const T *from, size_t count, V fill) {
     FA_UNROLLED for (size_t i = 0; i < W - 1; i++) if (i < count) fill[i] = from[i];

@@ -222,6 +222,40 @@ def _hard_sigmoid(x: Array) -> Array:
     return np.asarray(np.clip(x + 3, 0, 6) / 6)
 
 
+def _beyond(x: Array, lambd: Array) -> Array:
+    return np.where(np.isnan(lambd), lambd, np.abs(x) > lambd)
+
+
+def _tanh_shrink(x: Array) -> Array:
+    """Close to 0 it is (x cosh x - sinh x) / cosh x, whose numerator's series has one sign."""
+    series = np.ones_like(x)
+    for n in range(14, 0, -1):
+        series = 1 + series * x * x / (2 * n * (2 * n + 3))
+    return np.where(np.abs(x) < 1, x * x * x / 3 * series / np.cosh(x), x - np.tanh(x))
+
+
+def _squareplus(x: Array, b: Array) -> Array:
+    root = np.sqrt(x * x + b)
+    return np.asarray(np.where(x < 0, b / (root - x), root + x) / 2)
+
+
+def _squareplus_grad(x: Array, b: Array) -> Array:
+    return np.where(np.isinf(x) | (b == 0), x > 0, _squareplus(x, b) / np.sqrt(x * x + b))
+
+
+def _sparse_sigmoid(x: Array) -> Array:
+    return np.asarray(np.clip((x + 1) / 2, 0, 1))
+
+
+def _log1mexp(x: Array) -> Array:
+    return np.where(x > -1, np.log(-np.expm1(x)), np.log1p(-np.exp(x)))
+
+
+def _over_expm1(x: Array) -> Array:
+    """Return 1 / (e^x - 1), or NaN for x < 0."""
+    return np.where(x < 0, np.nan, 1 / np.expm1(np.abs(x)))
+
+
 _LEAKY = (
     lambda x, slope: np.where(x > 0, x, times(slope, x)),
     lambda x, slope: np.where(x > 0, 1, slope),
@@ -266,8 +300,27 @@ _DEFINITIONS: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
         lambda x: times(x, _tanh_normal(x)[0] * (x > -_GELU_RANGE)),
         lambda x: _gelu_grad(x, *(part * (x > -_GELU_RANGE) for part in _tanh_normal(x))),
     ),
+    "hard_shrink": (lambda x, lambd: times(x, _beyond(x, lambd)), _beyond),
+    "soft_shrink": (lambda x, lambd: np.sign(x) * np.maximum(np.abs(x) - lambd, 0), _beyond),
+    "tanh_shrink": (_tanh_shrink, lambda x: np.tanh(x) ** 2),
+    "threshold": (lambda x, at, value: np.where(x > at, x, value), lambda x, at, value: x > at),
+    "squareplus": (_squareplus, _squareplus_grad),
+    "sparse_plus": (lambda x: np.where(x < 1, _sparse_sigmoid(x) ** 2, x), _sparse_sigmoid),
+    "sparse_sigmoid": (_sparse_sigmoid, lambda x: _between(x, -1, 1) / 2),
+    "squared_relu": (lambda x: np.maximum(x, 0) ** 2, lambda x: 2 * np.maximum(x, 0)),
+    "log1mexp": (_log1mexp, lambda x: -_over_expm1(-x)),
+    "softplus_inverse": (
+        lambda y: np.where(y < 99, np.log(np.expm1(y)), y),
+        lambda y: 1 + _over_expm1(y),
+    ),
 }
-GATES = {"swiglu": "silu", "geglu": "gelu", "geglu_tanh": "gelu_tanh", "_sigmoid_gate": "sigmoid"}
+GATES = {
+    "reglu": "relu",
+    "swiglu": "silu",
+    "geglu": "gelu",
+    "geglu_tanh": "gelu_tanh",
+    "_sigmoid_gate": "sigmoid",
+}
 _CROSSES_ZERO = {"gelu", "gelu_tanh", "silu", "mish", "hard_swish"}
 
 
@@ -276,6 +329,8 @@ def _activation(name: str, order: int, x: Array, *parameters: Array) -> Target:
     value = np.where(np.isnan(x), x, _DEFINITIONS[name][order](x, *parameters))
     if order and name in _CROSSES_ZERO:
         return relative_to(value, np.where((x >= -3) & (x <= 0), 0.25, 0))
+    if not order and name == "softplus_inverse":
+        return relative_to(value, 1)
     return relative_to(value)
 
 
@@ -299,15 +354,45 @@ def _pair(first: Target, second: Target) -> Target:
     )
 
 
-def _cross_entropy(x: Array, t: Array, grad: Array | None, dtype: DTypeLike) -> Target:
+def _cross_entropy(grad: Array | None, dtype: DTypeLike, x: Array, t: Array, p: Any = 1) -> Target:
     # With a target of 0 or 1 nothing has to cancel, so the result is its own scale.
     t = np.where((t >= 0) & (t <= 1), t, np.nan)
     soft = (t != 0) & (t != 1)
+    # A weight multiplies the target and the sigmoid, which are only as fine as a subnormal.
+    floor = (p != 1) * np.finfo(working_type(dtype)).tiny.astype(x.dtype)
     if grad is None:
-        loss = times(1 - t, _softplus(x)) + times(t, _softplus(-x))
-        return relative_to(loss, soft * np.maximum(x, 0), soft * x * t)
-    slope = (1 - t) * _sigmoid(x) - t * _sigmoid(-x)
-    return _product(relative_to(slope, soft * _sigmoid(x), soft * t), grad, dtype)
+        loss = times(1 - t, _softplus(x)) + times(p * t, _softplus(-x))
+        linear = soft * np.maximum(x, -x * np.maximum(p * t, floor))
+        return relative_to(loss, linear)
+    slope = (1 - t) * _sigmoid(x) - p * t * _sigmoid(-x)
+    terms = soft * _sigmoid(x), soft * t * np.where(x > 0, np.minimum(p, 1), p), floor * p * t
+    return _product(relative_to(slope, *terms), grad, dtype)
+
+
+def _log_sum(name: str, grad: Array | None, dtype: DTypeLike, a: Array, b: Array) -> Target:
+    """Return logaddexp or logsubexp, or the pair of its gradients."""
+    adding, nothing = name == "logaddexp", (a == -np.inf) & (b == -np.inf)
+    larger, smaller = (np.maximum(a, b), np.minimum(a, b)) if adding else (a, b)
+    d, error = _two_sum(smaller, -larger)
+    error = np.where(np.abs(d) < 1e5, error, 0)
+    e = np.exp(d) * (1 + error)
+    total = 1 + e if adding else np.where(d > 0, np.nan, np.abs(np.expm1(d) + np.exp(d) * error))
+    if grad is None:
+        value = larger + np.where(e < 0.5, np.log1p(e if adding else -e), np.log(total))
+        settled = nothing | (adding & (larger == np.inf))
+        return relative_to(np.where(settled, larger, value), larger)
+    shares = (np.where(a > b, 1, e), np.where(a > b, e, 1)) if adding else (1, -e)
+    slopes = (relative_to(np.where(nothing, 0, share / total)) for share in shares)
+    return _pair(*(_product(slope, grad, dtype) for slope in slopes))
+
+
+def _gated(name: str, grad: Array | None, dtype: DTypeLike, x: Array, up: Array) -> Target:
+    gate = _activation(GATES[name], 0, x)
+    shut = (GATES[name] == "relu") & (x <= 0)
+    if grad is None:
+        return _product(gate, up, dtype, (shut & ~np.isnan(up)) | (np.isinf(x) & (up == 0)))
+    by_gate = _product(_activation(GATES[name], 1, x), grad * up, dtype, shut & ~np.isnan(up))
+    return _pair(by_gate, _product(gate, grad, dtype, shut))
 
 
 def _elementwise(kernel: Kernel, dtype: DTypeLike, operands: list[Array]) -> Target:
@@ -315,13 +400,9 @@ def _elementwise(kernel: Kernel, dtype: DTypeLike, operands: list[Array]) -> Tar
     grad = operands.pop(0) if kernel.data[0] == "grad" else None
     x, *rest = operands
     if family == "loss":
-        return _cross_entropy(x, rest[0], grad, dtype)
-    if family == "gated":
-        gate = _activation(GATES[name], 0, x)
-        if grad is None:
-            return _product(gate, rest[0], dtype)
-        slope = _activation(GATES[name], 1, x)
-        return _pair(_product(slope, grad * rest[0], dtype), _product(gate, grad, dtype))
+        return _cross_entropy(grad, dtype, *operands)
+    if name not in _DEFINITIONS:
+        return (_gated if name in GATES else _log_sum)(name, grad, dtype, *operands)
     if grad is None:
         return _activation(name, kernel.role == "grad", x, *rest)
 

@@ -106,11 +106,15 @@ def check_apart(outs: Iterable[Any]) -> None:
             raise ValueError("the arrays in out overlap each other")
 
 
-def check_positive(rounded: Array, name: str) -> None:
+def must_be_positive(name: str, dtype: Any, or_zero: bool) -> str:
+    return f"{name} must be {'0 or ' * or_zero}positive and finite in {dtype}"
+
+
+def check_positive(rounded: Array, name: str, or_zero: bool = False) -> None:
     """Check a parameter that has been rounded to the working type."""
-    bad = rounded[~((rounded > 0) & (rounded < np.inf))]
+    bad = rounded[~((rounded >= 0 if or_zero else rounded > 0) & (rounded < np.inf))]
     if bad.size:
-        raise ValueError(f"{name} must be positive and finite in {rounded.dtype}, not {bad[0]}")
+        raise ValueError(f"{must_be_positive(name, rounded.dtype, or_zero)}, not {bad[0]}")
 
 
 def clean(array: Array, dtype: DType) -> Array:

@@ -134,7 +134,7 @@ class Operation:
             if parameter.positive:
                 with np.errstate(all="ignore"):  # Rounding keeps the order, so the ends tell all.
                     ends = arrays[-1] if small else np.array([array.min(), array.max()], working)
-                _arguments.check_positive(ends, parameter.name)
+                _arguments.check_positive(ends, parameter.name, parameter.or_zero)
         return arrays, dtype
 
     def unpack(self, out: Any) -> tuple[Any, ...]:

@@ -147,11 +147,12 @@ def _rows(fmt: Format) -> Iterator[str]:
 def _kernel_entry(kernel: Kernel) -> str:
     loop = _loop_of(kernel)
     positive = sum(p.positive << k for k, p in enumerate(kernel.parameters))
+    or_zero = sum(p.or_zero << k for k, p in enumerate(kernel.parameters))
     costs = ", ".join(str(cost(trace(loop, fmt))) for fmt in FORMATS)
     return (
         f'{{.name = "{kernel.name}", .data = {len(kernel.data)}, '
         f".parameters = {len(kernel.parameters)}, .outputs = {kernel.outputs}, "
-        f".positive = {positive}, .loop = {_LOOPS.index(loop)}, "
+        f".positive = {positive}, .or_zero = {or_zero}, .loop = {_LOOPS.index(loop)}, "
         f".unit_grad = {int(loop is not kernel)}, .cost = {{{costs}}}}}"
     )
 

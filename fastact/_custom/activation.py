@@ -115,11 +115,11 @@ def activation(body: Callable[..., Any]) -> Activation:
     Examples
     --------
     >>> @fastact.activation
-    ... def squared_relu(x, scale=1.0):
+    ... def scaled_square(x, scale=1.0):
     ...     return scale * fastact.relu(x) ** 2
-    >>> squared_relu([-1.0, 3.0])
+    >>> scaled_square([-1.0, 3.0])
     array([0., 9.])
-    >>> squared_relu.grad([-1.0, 3.0], scale=0.5)
+    >>> scaled_square.grad([-1.0, 3.0], scale=0.5)
     array([0., 3.])
     """
     with no_fork():

@@ -173,7 +173,8 @@ def _builtin(name: str, output: int, operands: Sequence[Dual]) -> Dual:
     values = [operand.value for operand in operands]
     for k, parameter in enumerate(kernel.parameters, len(kernel.data)):
         if parameter.positive:
-            values[k] = select((values[k] > 0) & (values[k] < INF), values[k], NAN)
+            enough = values[k] >= 0 if parameter.or_zero else values[k] > 0
+            values[k] = select(enough & (values[k] < INF), values[k], NAN)
     value, terms = kernels.evaluate(name, *values)[output], []
     for k, (_, tangent) in enumerate(operands):
         if tangent is None:

@@ -118,9 +118,9 @@ def expm1_reduced(r: Expr) -> Expr:
     return fma(r * r, tail, r)
 
 
-def exp_reduced(r: Expr) -> Expr:
-    """e^r."""
-    return polynomial(r, (1.0, 1.0, *coefficients.EXPM1[r.fmt.bits]))
+def exp_reduced(r: Expr, factor: float = 1.0) -> Expr:
+    """e^r, times a power of two."""
+    return polynomial(r, [factor * c for c in (1.0, 1.0, *coefficients.EXPM1[r.fmt.bits])])
 
 
 def r_coth_half(r: Expr) -> Expr:
@@ -191,12 +191,19 @@ def _split_exponent(x: Expr) -> tuple[Expr, Expr]:
     return exponent_field(moved), real((moved & (2**fmt.mantissa - 1)) + root_half)
 
 
-def _log_reduced(k: Expr, f: Expr) -> Expr:
-    """k ln 2 + log(1 + f). As 2s = f - s f, the rounding of s only reaches a correction to f."""
+def log1p_less_f(f: Expr, table: dict[int, tuple[float, ...]], plus: Expr) -> Expr:
+    """log(1 + f) - f + plus, from log(1 + f) = 2 atanh(s) in the range that `table` was fitted to.
+
+    As 2s = f - s f, the rounding of s only reaches this correction to f.
+    """
     s = f / (f + 2)
-    z = s * s
-    correction = fma(-z, polynomial(z, coefficients.ATANH_FIFTH[f.fmt.bits]), f)
-    return plus_ln2_times(k, fma(-s, correction, f))
+    z = tiny_product(s, s)
+    return fma(-s, fma(-z, polynomial(z, table[f.fmt.bits]), f), plus)
+
+
+def _log_reduced(k: Expr, f: Expr) -> Expr:
+    """k ln 2 + log(1 + f)."""
+    return plus_ln2_times(k, log1p_less_f(f, coefficients.ATANH_FIFTH, plus=f))
 
 
 def log1p_finite(x: Expr) -> Expr:

@@ -7,12 +7,12 @@ derivative `f_grad` or a whole `f_backward`. The other kernels follow from those
 from collections.abc import Callable
 
 from .._catalogue import KERNELS, Kernel
-from . import exponential_units, piecewise, self_gated, sigmoids
+from . import exponential_units, log_space, piecewise, remainders, self_gated, sigmoids
 from .graph import Expr, Format, Graph, constant, schedule, select, symbol
 
 _WRITTEN: dict[str, Callable[..., Expr]] = {
     name: formula
-    for module in (piecewise, sigmoids, exponential_units, self_gated)
+    for module in (piecewise, sigmoids, exponential_units, self_gated, log_space, remainders)
     for name, formula in vars(module).items()
     if name in KERNELS
 }

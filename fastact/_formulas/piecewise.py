@@ -24,6 +24,10 @@ def _between(x: Expr, low: float, high: float, inside: Operand) -> Expr:
     return select((x > low) & (x < high), inside, zero_or_nan(x))
 
 
+def _switch(x: Expr, at: Expr, above: Expr, below: Operand) -> Expr:
+    return select(x > at, above, select(x <= at, below, NAN))
+
+
 def identity(x: Expr) -> Expr:
     return x
 
@@ -97,3 +101,59 @@ def hard_swish(x: Expr) -> Expr:
 
 def hard_swish_backward(grad: Expr, x: Expr) -> Expr:
     return select(x <= -3, 0, grad * select(x >= 3, 1, fma(x, 1 / 3, 0.5)))
+
+
+def hard_shrink(x: Expr, lambd: Expr) -> Expr:
+    return hard_shrink_backward(x, x, lambd)
+
+
+def hard_shrink_backward(grad: Expr, x: Expr, lambd: Expr) -> Expr:
+    return _switch(abs(x), lambd, grad, 0)
+
+
+def soft_shrink(x: Expr, lambd: Expr) -> Expr:
+    return x - maximum(minimum(x, lambd), -lambd)  # In this order a NaN lambd is kept.
+
+
+soft_shrink_backward = hard_shrink_backward
+
+
+def threshold(x: Expr, at: Expr, value: Expr) -> Expr:
+    return _switch(x, at, x, value)
+
+
+def threshold_backward(grad: Expr, x: Expr, at: Expr, value: Expr) -> Expr:
+    return _switch(x, at, grad, 0)
+
+
+def sparse_sigmoid(x: Expr) -> Expr:
+    return clamp(fma(x, 0.5, 0.5), 0, 1)
+
+
+def sparse_sigmoid_backward(grad: Expr, x: Expr) -> Expr:
+    return _between(x, -1, 1, grad * 0.5)
+
+
+def sparse_plus(x: Expr) -> Expr:
+    half = sparse_sigmoid(x)
+    return maximum(half * half, x)
+
+
+def sparse_plus_backward(grad: Expr, x: Expr) -> Expr:
+    return chain(grad, sparse_sigmoid(x))
+
+
+def squared_relu(x: Expr) -> Expr:
+    return relu(x) * relu(x)
+
+
+def squared_relu_backward(grad: Expr, x: Expr) -> Expr:
+    return chain(grad, relu(x)) * 2
+
+
+def reglu(gate: Expr, up: Expr) -> Expr:
+    return select(gate <= 0, zero_or_nan(up), times(gate, up))
+
+
+def reglu_backward(grad: Expr, gate: Expr, up: Expr) -> tuple[Expr, Expr]:
+    return select(gate > 0, grad * up, relu(gate) + zero_or_nan(up)), chain(grad, relu(gate))

@@ -86,12 +86,15 @@ def softsign_grad(x: Expr) -> Expr:
     return root * root
 
 
-def _plus_softplus_tail(base: Expr, u: Expr, beta: Expr | None = None) -> Expr:
-    """base + log(1 + e^-|u|) / beta, from log(1 + e) = 2 atanh(e / (2 + e))."""
+def _plus_softplus_tail(
+    base: Expr, u: Expr, beta: Expr | None = None, weight: Expr | None = None
+) -> Expr:
+    """base + weight log(1 + e^-|u|) / beta, from log(1 + e) = 2 atanh(e / (2 + e))."""
     r, head, tail = reduce_deeply(-abs(u))
     above, below = exp_ratio(r)
     above = above * head
     logarithm = twice_atanh(above / (above + (below + below)), coefficients.ATANH_THIRD)
+    logarithm = logarithm if weight is None else logarithm * weight
     return fma(tiny_product(logarithm if beta is None else logarithm / beta, tail), tail, base)
 
 
@@ -136,16 +139,29 @@ def _probability(p: Expr) -> Expr:
     return select((p >= 0) & (p <= 1), p, NAN)
 
 
-def sigmoid_cross_entropy(logits: Expr, targets: Expr) -> Expr:
-    """The part that is linear in the logit is formed first, so that a small loss survives."""
+def _weighted(targets: Expr, pos_weight: Expr | None) -> tuple[Expr, Expr, Expr | None]:
+    """Return the weights of the two classes, and their sum unless that is known to be 1."""
     targets = _probability(targets)
-    slope = select(logits > 0, 1 - targets, -targets)
-    return _plus_softplus_tail(times(logits, slope), logits)
+    no = 1 - targets
+    if pos_weight is None:
+        return no, targets, None
+    yes = pos_weight * targets
+    return no, yes, no + yes
 
 
-def sigmoid_cross_entropy_backward(grad: Expr, logits: Expr, targets: Expr) -> Expr:
-    targets, lesser = _probability(targets), sigmoid(-abs(logits))
-    return grad * select(logits > 0, (1 - targets) - lesser, lesser - targets)
+def sigmoid_cross_entropy(logits: Expr, targets: Expr, pos_weight: Expr | None = None) -> Expr:
+    """The part that is linear in the logit is formed first, so that a small loss survives."""
+    no, yes, both = _weighted(targets, pos_weight)
+    return _plus_softplus_tail(times(logits, select(logits > 0, no, -yes)), logits, weight=both)
+
+
+def sigmoid_cross_entropy_backward(
+    grad: Expr, logits: Expr, targets: Expr, pos_weight: Expr | None = None
+) -> Expr:
+    no, yes, both = _weighted(targets, pos_weight)
+    lesser = sigmoid(-abs(logits))
+    lesser = lesser if both is None else tiny_product(lesser, both)
+    return grad * select(logits > 0, no - lesser, lesser - yes)
 
 
 _sigmoid_cross_entropy, _sigmoid_cross_entropy_backward = (

@@ -101,6 +101,43 @@ def geglu_backward(
     return operand_gradients(gelu_form("geglu_backward", approximate), out, grad, gate, up)
 
 
+def reglu(
+    gate: ArrayLike, up: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None
+) -> Any:
+    """The gated unit ``relu(gate) * up``.
+
+    Parameters
+    ----------
+    gate, up : array_like
+    out : ndarray, optional
+        Where to put the result. It may be an input.
+    dtype : dtype, optional
+        The float type to compute in and return.
+
+    Examples
+    --------
+    >>> fastact.reglu([-1.0, 2.0], [3.0, 3.0])
+    array([0., 6.])
+    """
+    return (CALLS if dtype is None else calls_in(dtype))["reglu"](out, gate, up)
+
+
+def reglu_backward(grad: ArrayLike, gate: ArrayLike, up: ArrayLike, *, out: Any = None) -> Any:
+    """The gradients of `reglu`: ``grad * up * relu_grad(gate)`` and ``grad * relu(gate)``.
+
+    Returns
+    -------
+    by_gate, by_up : ndarray
+        Each is summed to its operand's shape. `out` is a pair too.
+
+    Examples
+    --------
+    >>> fastact.reglu_backward(1.0, [-1.0, 2.0], [3.0, 3.0])
+    (array([0., 3.]), array([0., 2.]))
+    """
+    return operand_gradients("reglu_backward", out, grad, gate, up)
+
+
 def glu(
     x: ArrayLike,
     axis: int = -1,

@@ -65,28 +65,33 @@ def checked_weight(x: Any, weight: Any) -> Any:
     return weight
 
 
-def check_targets(logits: Any, targets: Any) -> None:
+def check_loss_shapes(logits: Any, targets: Any, pos_weight: Any) -> None:
+    if not (type(logits) is type(targets) is np.ndarray and logits.shape == targets.shape):
+        _check_one_fits(logits, targets, "targets")
+    if type(pos_weight) is not float:
+        _check_one_fits(logits, pos_weight, "pos_weight")
+
+
+def _check_one_fits(logits: Any, given: Any, name: str) -> None:
     """Refuse shapes such as (n, 1) and (n,), which would pair every logit with every target."""
-    if type(logits) is type(targets) is np.ndarray and logits.shape == targets.shape:
-        return
-    if named := _names_axes(logits) and _names_axes(targets):
-        lengths = [logits.sizes, targets.sizes]
-    elif _has_no_shape(logits) or _has_no_shape(targets):
+    if named := _names_axes(logits) and _names_axes(given):
+        lengths = [logits.sizes, given.sizes]
+    elif _has_no_shape(logits) or _has_no_shape(given):
         return
     else:
-        shapes = _arguments.shape_of(logits, "logits"), _arguments.shape_of(targets, "targets")
+        shapes = _arguments.shape_of(logits, "logits"), _arguments.shape_of(given, name)
         lengths = [dict(enumerate(shape, -len(shape))) for shape in shapes]
     own, other = ({axis for axis, n in each.items() if n != 1} for each in lengths)
     if own <= other or other <= own:
         return
     if named:
-        problem = f"logits has dimensions {tuple(logits.sizes)} and targets {tuple(targets.sizes)}"
+        problem = f"logits has dimensions {tuple(logits.sizes)} and {name} {tuple(given.sizes)}"
         remedy = "rename those that are the same"
     else:
-        problem = f"logits has shape {shapes[0]} and targets {shapes[1]}"
+        problem = f"logits has shape {shapes[0]} and {name} {shapes[1]}"
         alike = math.prod(shapes[0]) == math.prod(shapes[1])
         remedy = (
-            f"pass np.reshape(targets, {shapes[0]})" if alike else "reshape one to fit the other"
+            f"pass np.reshape({name}, {shapes[0]})" if alike else "reshape one to fit the other"
         )
     raise ValueError(f"{problem}, so both would be stretched: {remedy}, or broadcast them yourself")
 

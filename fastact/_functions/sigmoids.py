@@ -5,7 +5,7 @@ from typing import Any
 from numpy.typing import ArrayLike, DTypeLike
 
 from .._calls.operation import CALLS, calls_in
-from .shared import check_targets
+from .shared import check_loss_shapes
 
 
 def sigmoid(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
@@ -283,9 +283,17 @@ def logit_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
 
 
 def sigmoid_cross_entropy(
-    logits: ArrayLike, targets: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None
+    logits: ArrayLike,
+    targets: ArrayLike,
+    *,
+    pos_weight: ArrayLike = 1.0,
+    out: Any = None,
+    dtype: DTypeLike | None = None,
 ) -> Any:
     """The logistic loss of each element, ``softplus(logits) - targets * logits``.
+
+    With a weight it is ``(1 - targets) * softplus(logits) + pos_weight * targets *
+    softplus(-logits)``.
 
     Parameters
     ----------
@@ -293,6 +301,9 @@ def sigmoid_cross_entropy(
     targets : array_like
         Probabilities, usually 0 or 1. One outside [0, 1] gives NaN. They have no say in the
         result's dtype. Either operand may broadcast to the other's shape, but not both.
+    pos_weight : array_like
+        The weight of the positive class, as in PyTorch: finite, and not negative. One for each
+        label goes along the last axis.
     out : ndarray, optional
         Where to put the result. It may be an input.
     dtype : dtype, optional
@@ -302,22 +313,32 @@ def sigmoid_cross_entropy(
     --------
     >>> fastact.sigmoid_cross_entropy([0.0, 3.0, 3.0], [1, 1, 0])
     array([0.69314718, 0.04858735, 3.04858735])
+    >>> fastact.sigmoid_cross_entropy([0.0, 3.0, 3.0], [1, 1, 0], pos_weight=10)
+    array([6.93147181, 0.48587352, 3.04858735])
     """
-    check_targets(logits, targets)
+    check_loss_shapes(logits, targets, pos_weight)
     return (CALLS if dtype is None else calls_in(dtype))["_sigmoid_cross_entropy"](
-        out, logits, targets
+        out, logits, targets, pos_weight
     )
 
 
 def sigmoid_cross_entropy_backward(
-    grad: ArrayLike, logits: ArrayLike, targets: ArrayLike, *, out: Any = None
+    grad: ArrayLike,
+    logits: ArrayLike,
+    targets: ArrayLike,
+    *,
+    pos_weight: ArrayLike = 1.0,
+    out: Any = None,
 ) -> Any:
     """The gradient with respect to the logits, ``grad * (sigmoid(logits) - targets)``.
+
+    With a weight it is ``grad * ((1 - targets) * sigmoid(logits) - pos_weight * targets *
+    sigmoid(-logits))``.
 
     Examples
     --------
     >>> fastact.sigmoid_cross_entropy_backward(1.0, [0.0, 3.0, 3.0], [1, 1, 0])
     array([-0.5       , -0.04742587,  0.95257413])
     """
-    check_targets(logits, targets)
-    return CALLS["_sigmoid_cross_entropy_backward"](out, grad, logits, targets)
+    check_loss_shapes(logits, targets, pos_weight)
+    return CALLS["_sigmoid_cross_entropy_backward"](out, grad, logits, targets, pos_weight)

@@ -12,6 +12,7 @@ from numba.np.numpy_support import as_dtype
 
 from .._backends.numba_elementwise import Compiled, compile_element, compile_span
 from .._calls import dtypes as _dtypes
+from .._calls.arguments import must_be_positive
 from .._calls.operation import Operation
 from .._custom.operations import operation_for
 from .._custom.traced import NeedsRowError, Tape
@@ -35,7 +36,7 @@ class Formula:
         self.operation, self.sources, self.kernel = operation, sources, operation.kernel
         self.types = [arguments[s] if isinstance(s, str) else None for s in sources]
         self.positive = [
-            (k, parameter.name)
+            (k, parameter)
             for k, parameter in enumerate(self.kernel.parameters, len(self.kernel.data))
             if parameter.positive
         ]
@@ -59,13 +60,13 @@ class Formula:
         real = getattr(site.result_type, "dtype", site.result_type)
         inputs = [self._number(site, k, real) for k in range(len(self.sources))]
         valid = cgutils.true_bit
-        for k, name in self.positive:
-            valid = builder.and_(valid, _is_positive(builder, inputs[k]))
+        for k, parameter in self.positive:
+            valid = builder.and_(valid, _is_positive(builder, inputs[k], parameter.or_zero))
             with (
                 cgutils.if_unlikely(builder, builder.not_(valid)),
                 builder.if_then(builder.not_(cannot_raise(builder))),
             ):
-                message = f"{name} must be positive and finite in {real}"
+                message = must_be_positive(parameter.name, real, parameter.or_zero)
                 context.call_conv.return_user_exc(builder, ValueError, (message,))
         slots = [cgutils.alloca_once(builder, inputs[0].type) for _ in range(self.kernel.outputs)]
         _compiled(self.operation, real).call(context, builder, [*inputs, *slots])
@@ -101,8 +102,8 @@ class Formula:
             _require_dense(site, view, shape, result.layout == "F")
         for k in views if site.has("out") else ():
             site.require(_same_or_apart(builder, inputs[k], site.array("out")))
-        for k, _ in self.positive:
-            site.require(_is_positive(builder, inputs[k]))
+        for k, parameter in self.positive:
+            site.require(_is_positive(builder, inputs[k], parameter.or_zero))
         out = site.out_array(result, shape)
         span = _compiled(
             self.operation, result.dtype, tuple(k in views for k in range(len(inputs)))
@@ -130,14 +131,16 @@ def _same_or_apart(builder: Any, start: Any, out: Any) -> Any:
     return builder.or_(cgutils.is_null(builder, gap), builder.and_(*apart))
 
 
-def _is_positive(builder: Any, value: Any) -> Any:
+def _is_positive(builder: Any, value: Any, or_zero: bool) -> Any:
     """By its bits, since a caller's fastmath would assume that it is finite."""
     fmt = FORMATS[str(value.type) == "double"]
     bits = builder.bitcast(value, ir.IntType(fmt.bits))
     infinity = bits.type((2 * fmt.bias + 1) << fmt.mantissa)
-    return builder.and_(
+    positive = builder.and_(
         builder.icmp_signed(">", bits, bits.type(0)), builder.icmp_signed("<", bits, infinity)
     )
+    zero = cgutils.is_null(builder, builder.shl(bits, bits.type(1)))
+    return builder.or_(positive, zero) if or_zero else positive
 
 
 def find_formula(

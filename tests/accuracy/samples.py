@@ -43,7 +43,7 @@ def multipliers(rng, count, dtype):
 
 
 def ordinary_parameters(name, dtype):
-    defaults = [0.3 if p.default is None else p.default for p in KERNELS[name].parameters]
+    defaults = [p.usual for p in KERNELS[name].parameters]
     return [np.array(value, np.float64 if dtype == "float64" else np.float32) for value in defaults]
 
 
@@ -55,6 +55,10 @@ def data_around(name, x, rng):
         if role == "targets":
             hard = rng.random(x.size) < 0.6
             return np.where(hard, rng.integers(0, 2, x.size), rng.random(x.size)).astype(x.dtype)
+        if role == "b":  # Mostly the smaller operand, and near enough to count.
+            return (
+                x - multipliers(rng, x.size, float) ** 2 / 16 * rng.choice([1, 1, -1], x.size)
+            ).astype(x.dtype)
         if name == "sigmoid_backward_from_output" and role == "y":
             return np.where(np.isinf(x), np.ones_like(x), x)  # No sigmoid is infinite.
         return multipliers(rng, x.size, x.dtype) if role in ("grad", "up") else x

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import reference
 from reference import assert_keeps, assert_same_bits
+from sweeping.check import NAMES
 
 import fastact
 from fastact._catalogue import FUNCTIONS, KERNELS
@@ -33,14 +34,17 @@ def test_bound_with_any_parameter(name, dtype, extreme):
     info = np.finfo(dtype)
     low, high = (info.minexp - info.nmant, info.maxexp - 0.001) if extreme else (-4, 4)
     parameter = (2 ** rng.uniform(low, high, x.size)).astype(dtype)
-    if KERNELS[name].parameters[0].positive:
+    first, *others = KERNELS[name].parameters
+    if first.or_zero:
+        parameter[::9] = 0
+    elif first.positive:
         # Half the time, x is such that u lies where the sample was aimed.
         with np.errstate(all="ignore"):
             aimed = x / parameter if name.startswith("softplus") else x * parameter
         x = np.where(rng.random(x.size) < 0.5, aimed, x)
     else:
         parameter *= rng.choice([-1, 0, 1, 1, 1], x.size).astype(dtype)
-    check(name, *grad, x, parameter)
+    check(name, *grad, x, parameter, *(np.array(p.usual, dtype) for p in others))
 
 
 @pytest.mark.parametrize("dtype", HALF)
@@ -65,7 +69,7 @@ def test_nan_in_nan_out(name, dtype):
 
 
 @pytest.mark.parametrize("dtype", FULL + HALF)
-@pytest.mark.parametrize("name", [n for n, kernel in KERNELS.items() if kernel.data == ("x",)])
+@pytest.mark.parametrize("name", NAMES)
 def test_limits_are_exact_and_nothing_overflows_early(name, dtype):
     x = samples.specials(dtype)
     operands = (x, *samples.ordinary_parameters(name, dtype))
@@ -147,6 +151,14 @@ def test_glu(axis, dtype):
 def test_the_catalogue_states_the_documented_bounds():
     """The other tests read their bounds from the catalogue, so it must not drift."""
     rounded = {"identity", "step", "relu", "relu6", "hard_tanh", "leaky_relu", "prelu"}
+    rounded |= {
+        "hard_shrink",
+        "soft_shrink",
+        "threshold",
+        "sparse_sigmoid",
+        "squared_relu",
+        "reglu",
+    }
     others = {
         "sigmoid": 3,
         "tanh": 3,

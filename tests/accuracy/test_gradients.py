@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import fastact
+from fastact._bench.peers.problem import within
 from fastact._catalogue import FUNCTIONS, KERNELS
 
 RNG = np.random.default_rng(12)
@@ -19,14 +20,22 @@ KINKS = np.array([-3.0, -1.0, -0.0, 0.0, 1.0, 3.0, 6.0])
 
 #: (name, the operands that get a gradient, other arguments)
 CALLS = [
-    *[(name, [X], {}) for name in FUNCTIONS if f"{name}_grad" in KERNELS],
+    *[(name, [within(X, f.domain)], {}) for name, f in FUNCTIONS.items() if f.has_grad],
+    ("hard_shrink", [X], {"lambd": 3.0}),
+    ("soft_shrink", [X], {"lambd": 1.0}),
+    ("squareplus", [X], {"b": 0.1}),
     ("leaky_relu", [X], {"negative_slope": 2.5}),
     ("elu", [X], {"alpha": 0.4}),
     ("celu", [X], {"alpha": 2.0}),  # PyTorch rounds 1 / alpha to float32.
     ("softplus", [X], {"beta": 1.9}),
     ("gelu", [X], {"approximate": "tanh"}),
 ]
-CALLS = [call for call in CALLS if call[0] not in ("prelu", "logit", "gelu_tanh")] + [
+CALLS = [call for call in CALLS if call[0] not in ("prelu", "logit", "gelu_tanh", "threshold")] + [
+    ("threshold", [X], {"threshold": 1.0, "value": -2.0}),
+    ("logaddexp", [X, OTHER], {}),
+    ("logaddexp", [X[:, :1], OTHER[0]], {}),
+    ("logsubexp", [X, X - 4 * UNIT], {}),
+    ("reglu", [X, OTHER[0]], {}),
     ("logit", [UNIT], {}),
     *[("prelu", [X, weight], {}) for weight in (OTHER, OTHER[0], OTHER[:, :1], np.array(0.2))],
     ("swiglu", [X, OTHER], {}),
@@ -35,6 +44,8 @@ CALLS = [call for call in CALLS if call[0] not in ("prelu", "logit", "gelu_tanh"
     ("geglu", [X, OTHER], {"approximate": "tanh"}),
     *[("glu", [X], {"axis": axis}) for axis in (0, -1)],
     ("sigmoid_cross_entropy", [X], {"targets": UNIT}),
+    ("sigmoid_cross_entropy", [X], {"targets": UNIT, "pos_weight": 5 * UNIT[0]}),
+    ("sigmoid_cross_entropy", [X], {"targets": UNIT.round(), "pos_weight": 0.0}),
     ("softmax_cross_entropy", [X], {"labels": LABELS}),
     ("softmax_cross_entropy", [X.T], {"labels": LABELS, "axis": 0}),
     *[
@@ -78,11 +89,28 @@ def in_pytorch(torch, name):
         "hard_swish": functional.hardswish,
         "log_sigmoid": functional.logsigmoid,
         "logit": torch.logit,
+        "hard_shrink": functional.hardshrink,
+        "soft_shrink": functional.softshrink,
+        "tanh_shrink": functional.tanhshrink,
+        "squareplus": lambda x, b=4.0: (x + (x * x + b).sqrt()) / 2,
+        "sparse_plus": lambda x: torch.where(x < 1, (x + 1).relu() ** 2 / 4, x),
+        "sparse_sigmoid": lambda x: (functional.hardtanh(x) + 1) / 2,
+        "squared_relu": lambda x: x.relu() ** 2,
+        "log1mexp": lambda x: (-x.expm1()).log(),
+        "softplus_inverse": lambda y: y.expm1().log(),
+        "logaddexp": torch.logaddexp,
+        "logsubexp": lambda a, b: (a.exp() - b.exp()).log(),
+        "reglu": lambda gate, up: gate.relu() * up,
         "swiglu": lambda gate, up: functional.silu(gate) * up,
         "geglu": lambda gate, up, **form: functional.gelu(gate, **form) * up,
         "glu": lambda x, axis: functional.glu(x, axis),
-        "sigmoid_cross_entropy": lambda x, targets: functional.binary_cross_entropy_with_logits(
-            x, torch.tensor(targets), reduction="none"
+        "sigmoid_cross_entropy": lambda x, targets, pos_weight=1.0: (
+            functional.binary_cross_entropy_with_logits(
+                x,
+                torch.tensor(targets),
+                reduction="none",
+                pos_weight=torch.tensor(np.array(pos_weight)),
+            )
         ),
         "softmax_cross_entropy": lambda x, labels, axis=-1: functional.cross_entropy(
             x.movedim(axis, -1), torch.tensor(labels), reduction="none"
@@ -96,6 +124,9 @@ def assert_matches_autograd(name, operands, keywords):
     grad, got = backward(name, operands, keywords)
     leaves = [torch.tensor(operand, requires_grad=True) for operand in operands]
     y = in_pytorch(torch, name)(*leaves, **keywords)
+    if name != "step":
+        ours = getattr(fastact, name)(*operands, **keywords)
+        np.testing.assert_allclose(ours, y.detach().numpy(), rtol=1e-12, atol=1e-13)
     for ours, theirs in zip(got, torch.autograd.grad(y, leaves, torch.tensor(grad)), strict=True):
         np.testing.assert_allclose(ours, theirs.numpy(), rtol=1e-12, atol=1e-13, strict=True)
 
@@ -108,7 +139,7 @@ def test_autograd(name, operands, keywords):
 @pytest.mark.parametrize(
     ("name", "keywords"),
     [(name, keywords) for name, operands, keywords in CALLS if f"{name}_grad" in KERNELS
-     and name not in ("prelu", "logit")],
+     and name != "prelu" and 0 not in FUNCTIONS[name].domain],
 )  # fmt: skip
 def test_autograd_at_the_kinks(name, keywords):
     assert_matches_autograd(name, [KINKS], keywords)

@@ -66,9 +66,21 @@ TEXTBOOK = {
     "mish": lambda x: x * mp.tanh(mp.log(1 + mp.exp(x))),
     "gelu": lambda x: x * mp.ncdf(x),
     "gelu_tanh": gelu_tanh,
+    "hard_shrink": lambda x, lambd: x if abs(x) > lambd else 0,
+    "soft_shrink": lambda x, lambd: x - clip(x, -lambd, lambd),
+    "tanh_shrink": lambda x: x - mp.tanh(x),
+    "threshold": lambda x, at, value: x if x > at else value,
+    "squareplus": lambda x, b: (x + mp.sqrt(x * x + b)) / 2,
+    "sparse_plus": lambda x: 0 if x <= -1 else x if x >= 1 else (x + 1) ** 2 / 4,
+    "sparse_sigmoid": lambda x: clip((x + 1) / 2, 0, 1),
+    "squared_relu": lambda x: max(x, 0) ** 2,
+    "log1mexp": lambda x: mp.log(1 - mp.exp(x)),
+    "softplus_inverse": lambda y: mp.log(mp.exp(y) - 1),
+    "logaddexp": lambda a, b: mp.log(mp.exp(a) + mp.exp(b)),
+    "logsubexp": lambda a, b: mp.log(mp.exp(a) - mp.exp(b)),
     **dict.fromkeys(
         ("sigmoid_cross_entropy", "_sigmoid_cross_entropy"),
-        lambda x, t: -t * mp.log(sigmoid(x)) - (1 - t) * mp.log(sigmoid(-x)),
+        lambda x, t, p=1: -p * t * mp.log(sigmoid(x)) - (1 - t) * mp.log(sigmoid(-x)),
     ),
 }
 TEXTBOOK |= {name: lambda x, up, f=TEXTBOOK[f]: f(x) * up for name, f in GATES.items()}
@@ -97,15 +109,21 @@ def assert_close(promise, index, truth, dtype, context):
 @pytest.mark.parametrize("name", [n for n in KERNELS if not n.endswith("from_output")])
 def test_elementwise(name, dtype):
     kernel, rng = KERNELS[name], np.random.default_rng(14)
-    x = weighted(rng, 96 if kernel.data == ("x",) else 12, dtype, name)
-    x = x[(x > 0) & (x < 1)] if name.startswith("logit") else x[np.abs(x) < 800]
+    x = weighted(rng, 96 if len(kernel.data) == 1 else 12, dtype, name)
+    low, high = np.clip(kernel.function.domain, -800, 800)
+    x = x[(x > low) & (x < high)]
     x = x[~np.isin(np.abs(x), [0, 1, 3, 6])]
     operands = samples.data_around(name, x, rng) + [np.full_like(x, 0.7)] * len(kernel.parameters)
+    if kernel.function.name == "logsubexp":
+        operands[-2:] = np.sort(operands[-2:], axis=0)[::-1]
     promise = reference.elementwise(name, *operands)
     f = TEXTBOOK[kernel.function.name]
     for i, value in enumerate(x.tolist()):
         lost = abs(value) ** 3 / 8 if "gelu" in name or "geglu" in name else 3 * abs(value)
-        with mp.workprec(300 + int(min(lost + 3 * abs(value), 1200) + abs(math.log2(abs(value))))):
+        if "b" in kernel.data:
+            lost = 2 * abs(operands[-1][i] - operands[-2][i])
+        tiny = abs(math.log2(abs(value))) * (2 if name.startswith("tanh_shrink") else 1)
+        with mp.workprec(300 + int(min(lost + 3 * abs(value), 1200) + tiny)):
             point = [to_mp(operand[i]) for operand in operands]
             grad = point.pop(0) if kernel.role == "backward" else 1
             for output in range(kernel.outputs):

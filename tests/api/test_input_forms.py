@@ -28,7 +28,10 @@ def test_a_public_function_has_the_catalogues_arguments_and_defaults(name):
     kernel, signature = KERNELS[name], inspect.signature(public(name)).parameters
     names = [*kernel.data, *(parameter.name for parameter in kernel.parameters)]
     keywords = ["out", "dtype"] if kernel.role == "forward" else ["out"]
-    assert [key for key in signature if key != "approximate"] == [*names, *keywords]
+    assert [key for key in signature if key not in ("approximate", "pos_weight")] == [
+        *names,
+        *keywords,
+    ]
     assert signature["out"].kind is inspect.Parameter.KEYWORD_ONLY
     for parameter in kernel.parameters:
         required = parameter.default is None

@@ -90,3 +90,31 @@ def test_in_jitted_code():
     assert f(np.zeros(2, np.float32), np.ones(2, int)).dtype == np.float32
     with pytest.raises(ValueError, match="both would be stretched"):
         f(np.zeros((3, 1)), np.ones(3))
+
+
+@pytest.mark.parametrize("dtype", calls.FLOATS)
+def test_a_weight_of_one_changes_no_bit(dtype):
+    logits, targets = calls.values(999, dtype), np.linspace(0, 1, 999).astype(dtype)
+    bare = fastact.ufuncs
+    assert (bare.sigmoid_cross_entropy.nin, bare.sigmoid_cross_entropy_backward.nin) == (2, 3)
+    assert_array_equal(
+        loss(logits, targets), bare.sigmoid_cross_entropy(logits, targets), strict=True
+    )
+    assert_array_equal(
+        backward(3, logits, targets), bare.sigmoid_cross_entropy_backward(3, logits, targets)
+    )
+
+
+def test_a_weight_goes_along_the_last_axis_and_keeps_the_dtype():
+    logits = np.zeros((3, 2), np.float32)
+    got = loss(logits, [[1], [0], [0.5]], pos_weight=np.array([3, 0]))
+    assert_allclose(
+        got, np.log(np.float32(2)) * np.float32([[3, 0], [1, 1], [2, 0.5]]), strict=True
+    )
+    with pytest.raises(ValueError, match=r"pos_weight \(3,\), so both would be stretched"):
+        loss(logits[:, :1], 1, pos_weight=[1, 2, 3])
+
+
+def test_a_weight_of_zero_silences_an_infinite_logit():
+    assert loss([-np.inf, np.inf], 1, pos_weight=0).tolist() == [0, 0]
+    assert backward(1.0, [-np.inf, np.inf], 1, pos_weight=0).tolist() == [0, 0]

@@ -115,7 +115,8 @@ def test_bad_elementwise_calls_write_nothing():
         "BAD_VALUE": [
             apply("softplus", [x, np.array([1.0] * 9 + [bad])], [out])
             for bad in (0, -0.0, -1, np.inf, np.nan)
-        ],
+        ]
+        + [apply("soft_shrink", [x, np.full(10, bad)], [out]) for bad in (-5e-324, np.inf)],
         "OVERLAP": [
             apply("sigmoid", [x], [memory[9:19]]),
             apply("sigmoid", [x], [x[::-1]]),
@@ -123,7 +124,10 @@ def test_bad_elementwise_calls_write_nothing():
             apply("elu", [x, strided(out, 0)], [out]),
             apply("swiglu_backward", [x, x, x], [out, out]),
         ],
-        "OK": [status_of(api.map(api.find(b"relu"), 1, 0, ffi.NULL, ffi.NULL))],
+        "OK": [
+            status_of(api.map(api.find(b"relu"), 1, 0, ffi.NULL, ffi.NULL)),
+            apply("soft_shrink", [x, np.array([0.0, -0.0] * 5)], [np.empty(10)]),
+        ],
     }
     assert calls == {status: [status] * len(got) for status, got in calls.items()}
     assert (memory == 7).all()

@@ -7,6 +7,7 @@ import pytest
 from reference import assert_same_bits
 
 import fastact
+from fastact._bench.peers.problem import within
 from fastact._catalogue import KERNELS
 
 SHAPE = (4, 6)
@@ -24,14 +25,14 @@ def scaled_sigmoid(x, slope=1.5):
 
 def _calls():
     data = {"grad": GRAD, "x": X, "y": UNIT, "gate": X, "up": UP, "logits": X, "targets": UNIT}
+    data |= {"a": X, "b": X - UNIT}
     for name, kernel in KERNELS.items():
         if hasattr(fastact, name):
             arrays = {key: data[key] for key in kernel.data}
-            if kernel.function.name == "logit":
-                arrays["x"] = UNIT
-            if kernel.function.name == "prelu":
-                arrays["weight"] = BIAS
-            yield name, arrays, {}
+            if 0 in kernel.function.domain:
+                arrays[kernel.data[-1]] = within(X, kernel.function.domain)
+            yield name, arrays | {p.name: BIAS for p in kernel.parameters if p.default is None}, {}
+    yield "sigmoid_cross_entropy", {"logits": X, "targets": UNIT, "pos_weight": UNIT[0]}, {}
     yield "gelu", {"x": X}, {"approximate": "tanh"}
     yield "geglu_backward", {"grad": GRAD, "gate": X, "up": BIAS}, {"approximate": "tanh"}
     yield "glu", {"x": X}, {}

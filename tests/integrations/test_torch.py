@@ -30,7 +30,7 @@ from .calls import (
     scaled_sigmoid,
 )
 
-DIFFERENTIABLE = ("x", "logits", "weight", "gate", "up", "bias")
+DIFFERENTIABLE = ("x", "y", "a", "logits", "weight", "gate", "up", "bias")
 FORWARD = [call for call in CALLS if "backward" not in call.id and "_grad" not in call.id]
 
 
@@ -46,7 +46,7 @@ def test_every_function(function, arrays, options):
 @pytest.mark.parametrize(("function", "arrays", "options"), FORWARD)
 def test_gradcheck(function, arrays, options):
     tensors = {name: torch.tensor(array) for name, array in arrays.items()}
-    names = [name for name in arrays if name in DIFFERENTIABLE]
+    names = [name for name in arrays if name in DIFFERENTIABLE or "a" in arrays]
 
     def finite_results(*values):
         results = function(**tensors | dict(zip(names, values, strict=True)), **options)

@@ -12,9 +12,11 @@ from sweeping import estimate
 from sweeping.inputs import Runs
 
 #: Every function of one input, and its derivative.
-NAMES = [name for name, kernel in KERNELS.items() if kernel.data == ("x",)]
-#: For prelu, which has no default.
-WEIGHT = 0.3
+NAMES = [
+    name
+    for name, kernel in KERNELS.items()
+    if kernel.function.has_grad and "grad" not in kernel.data
+]
 #: c-portable may have no fma instruction, so it is compared on one run in this many.
 PORTABLE_STRIDE = 257
 
@@ -44,7 +46,7 @@ class Result:
 
 
 def parameters_of(name: str) -> list[float]:
-    return [WEIGHT if p.default is None else p.default for p in KERNELS[name].parameters]
+    return [p.usual for p in KERNELS[name].parameters]
 
 
 def count_differences(a: Array, b: Array) -> int:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastact._bench.reference import Array
+from fastact._catalogue import KERNELS
 
 
 class Runs(NamedTuple):
@@ -65,8 +66,9 @@ def weighted(rng: np.random.Generator, count: int, dtype: str, name: str = "") -
             near(landmarks(dtype)),
         ]
         x = rng.permutation(np.concatenate(magnitudes))[:count] * rng.choice([-1, 1], count)
-        if name.startswith("logit"):
-            x = np.where(rng.random(count) < 0.8, 1 / (1 + np.exp(-x)), x)
+        if name in KERNELS and 0 in (domain := KERNELS[name].function.domain):
+            inside = 1 / (1 + np.exp(-x)) if domain == (0, 1) else np.copysign(x, sum(domain))
+            x = np.where(rng.random(count) < 0.8, inside, x)
         return np.asarray(np.clip(x, -info.max, info.max), dtype)
 
 

@@ -11,6 +11,7 @@ from . import (
     elementwise,
     inputs,
     interfaces,
+    log_arithmetic,
     rows,
     sizes,
     startup,
@@ -28,6 +29,7 @@ class Section(NamedTuple):
 SECTIONS = {
     "elementwise": Section(elementwise.usual_size),
     "fresh": Section(elementwise.fresh_sizes),
+    "log-arithmetic": Section(log_arithmetic.in_cache),
     "rows": Section(rows.in_cache),
     "large-rows": Section(rows.beyond_cache),
     "backward": Section(training.backward),

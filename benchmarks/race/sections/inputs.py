@@ -15,6 +15,7 @@ from fastact._bench.peers.problem import (
 )
 from fastact._bench.peers.timing import Entry
 from fastact._bench.reference import Array
+from fastact._catalogue import FUNCTIONS
 
 from ..findings import LEAD, Finding, each, ratio, table
 from ..track import TRANSCENDENTAL, Track
@@ -41,7 +42,9 @@ def _underflowing(x: Array, axis: int) -> Array:
 
 def values(track: Track) -> Iterator[Finding]:
     saturated, rows = [], []
-    smooth = [name for name in ONE_INPUT if name in TRANSCENDENTAL and name != "logit"]
+    smooth = [
+        name for name in ONE_INPUT if name in TRANSCENDENTAL and 0 not in FUNCTIONS[name].domain
+    ]
     for name, dtype in track.pairs(smooth):
         plain = ordinary_problem(name, track.in_cache(name, dtype), dtype)
         problem = Problem(name, (plain.x * _underflow_point(plain.x) / 2,))

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..._catalogue import FUNCTIONS
 from .. import reference
 from ..peers import COLOURS, Peer, installed_peers
 from ..peers.contest import OURS, as_array, entries_for
-from ..peers.problem import ONE_INPUT, Problem, public_function
+from ..peers.problem import ONE_INPUT, Problem, public_function, required_parameters
 from ..reference import Array
 
 if TYPE_CHECKING:
@@ -20,8 +21,6 @@ if TYPE_CHECKING:
 _BINS = 128
 _POINTS = 1 << 14
 _COLUMNS = 6
-#: prelu has no default.
-_WEIGHT = 0.25
 #: The peers' errors often coincide, and a solid line would hide the ones drawn before it.
 _STYLES = {"JAX": "dashed", "ONNX Runtime": "dotted"}
 
@@ -30,16 +29,16 @@ def _operands(name: str, dtype: str, span: Sequence[float]) -> tuple[Array, ...]
     # A regular grid of short binary fractions would hide rounding errors.
     jitter = np.random.default_rng(0).random(_POINTS)
     x = np.interp(np.arange(_POINTS) + jitter, (0, _POINTS), span).astype(dtype)
-    return (x, np.array([_WEIGHT], dtype)) if name == "prelu" else (x,)
+    return (x, *required_parameters(name, dtype))
 
 
 def _draw_curves(axes: "Axes", name: str, operands: tuple[Array, ...]) -> None:
     x = operands[0]
     axes.plot(x, public_function(name)(*operands), color="black", label="function")
     axes.plot(x, public_function(f"{name}_grad")(*operands), color="#e69f00", label="derivative")
-    axes.set_title(f"prelu, weight {_WEIGHT}" if name == "prelu" else name)
-    if name == "logit":  # Its derivative has poles.
-        axes.set_ylim(-6, 12)
+    axes.set_title(", ".join([name, *(f"{value[0]:g}" for value in operands[1:])]))
+    if 0 in FUNCTIONS[name].domain:  # Its derivative has a pole there.
+        axes.set_ylim(np.clip(axes.get_ylim(), -6, 12).tolist())
 
 
 def _draw_errors(axes: "Axes", problem: Problem, peers: dict[str, Peer]) -> None:
@@ -80,7 +79,8 @@ def draw(
     panels = (figure.add_subplot(rows, columns, k + 1) for k in range(rows * columns))
     peers = installed_peers() if error else {}
     for name in names:
-        usual = (0, 1) if name == "logit" else (-20, 20) if error else (-7, 7)
+        reach = 20 if error else 7
+        usual = np.clip(FUNCTIONS[name].domain, -reach, reach).tolist()
         operands = _operands(name, dtype, span or usual)
         _draw_curves(next(panels), name, operands)
         if error:

@@ -73,23 +73,40 @@ def ordinary(shape: int | tuple[int, ...], dtype: DTypeLike, seed: int = 0) -> A
     return np.resize(values.astype(dtype), shape).copy()
 
 
+def within(values: Array, domain: tuple[float, float]) -> Array:
+    """Move values of both signs into a function's domain."""
+    if domain == (0, 1):
+        return np.asarray(fastact.sigmoid(np.clip(values, -5, 5).astype(values.dtype)))  # Not 1.
+    low, high = domain
+    return np.asarray(np.abs(values) if low == 0 else -np.abs(values) if high == 0 else values)
+
+
+def required_parameters(name: str, dtype: DTypeLike) -> list[Array]:
+    """Return the usual value of each of a kernel's parameters that has no default."""
+    return [np.array([p.usual], dtype) for p in KERNELS[name].parameters if p.default is None]
+
+
 def elementwise_problem(name: str, size: int, dtype: DTypeLike) -> Problem:
     """Return a kernel on ordinary values. prelu's size is rounded to whole rows of weights."""
     kernel = KERNELS[name]
     weighted = kernel.function.name == "prelu"
     shape = (max(1, size // _CHANNELS), min(size, _CHANNELS)) if weighted else (size,)
-    operands = []
+    operands: list[Array] = []
     for seed, operand in enumerate(kernel.data):
         values = ordinary(shape, dtype, seed)
         if operand == "targets":
             values = (values > 0).astype(dtype)
-        elif operand == "y":
+        elif operand == "y" and kernel.role == "backward_from_output":
             values = public_function(kernel.function.name)(values)
-        elif operand == "x" and kernel.function.name == "logit":
-            values = fastact.sigmoid(np.clip(values, -5, 5).astype(dtype))  # Short of 1.
+        elif operand == "b" and kernel.function.name == "logsubexp":
+            values = operands[-1] - np.abs(values)
+        elif operand != "grad":
+            values = within(values, kernel.function.domain)
         operands.append(values)
     if weighted:
         operands.append(np.linspace(0.05, 0.3, shape[-1]).astype(dtype))
+    else:
+        operands += required_parameters(name, dtype)
     return Problem(name, tuple(operands))
 
 

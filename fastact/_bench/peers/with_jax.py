@@ -9,6 +9,7 @@ from jax import nn
 from jax import numpy as jnp
 from jax.scipy import special
 
+from ..._catalogue import FUNCTIONS
 from .problem import ROW_FUNCTIONS, Call, Problem
 
 _configure: Callable[[str, Any], None] = jax.config.update
@@ -18,7 +19,7 @@ _configure("jax_enable_x64", True)
 _configure("jax_cpu_enable_async_dispatch", False)
 
 _SAME_NAME = "relu leaky_relu relu6 hard_tanh hard_sigmoid hard_swish sigmoid elu celu selu"
-_SAME_NAME += " softplus log_sigmoid silu mish glu"
+_SAME_NAME += " softplus log_sigmoid silu mish glu squareplus sparse_plus sparse_sigmoid"
 _FORMS: dict[str, Callable[..., Any]] = {
     **{name: getattr(nn, name) for name in _SAME_NAME.split()},
     "step": lambda x: (x >= 0).astype(x.dtype),
@@ -28,6 +29,16 @@ _FORMS: dict[str, Callable[..., Any]] = {
     "logit": special.logit,
     "gelu": functools.partial(nn.gelu, approximate=False),
     "gelu_tanh": nn.gelu,
+    "hard_shrink": lambda x: jnp.where(jnp.abs(x) > 0.5, x, 0),
+    "soft_shrink": lambda x: x - jnp.clip(x, -0.5, 0.5),
+    "tanh_shrink": lambda x: x - jnp.tanh(x),
+    "threshold": lambda x, at, value: jnp.where(x > at, x, value),
+    "squared_relu": lambda x: nn.relu(x) ** 2,
+    "log1mexp": lambda x: nn.log1mexp(-x),
+    "softplus_inverse": lambda y: jnp.log(jnp.expm1(y)),
+    "logaddexp": jnp.logaddexp,
+    "logsubexp": lambda a, b: a + nn.log1mexp(a - b),
+    "reglu": lambda gate, up: nn.relu(gate) * up,
     "swiglu": lambda gate, up: nn.silu(gate) * up,
     "geglu": lambda gate, up: nn.gelu(gate, approximate=False) * up,
     "geglu_tanh": lambda gate, up: nn.gelu(gate) * up,
@@ -56,7 +67,7 @@ def forms(problem: Problem) -> list[Call]:
         return getattr(nn, name)(x * scale + offset[0] if offset else x, axis=problem.axis)
 
     def backward(grad: Any, *operands: Any) -> Any:
-        count = 1 if "cross_entropy" in name else len(operands)
+        count = FUNCTIONS[name].differentiable if name in FUNCTIONS else 1
         pull = jax.vjp(lambda *free: forward(*free, *operands[count:]), *operands[:count])[1]
         return pull(grad) if count > 1 else pull(grad)[0]
 

@@ -35,6 +35,14 @@ def _gelu_tanh(x: Array) -> Any:
     return 0.5 * x * (1 + np.tanh(x * (0.7978845608028654 + 0.035677408136300125 * x * x)))
 
 
+def _log1mexp(x: Array) -> Any:
+    return np.log(-np.expm1(x))
+
+
+def _sparse_sigmoid(x: Array) -> Any:
+    return np.clip(x * 0.5 + 0.5, 0, 1)
+
+
 _FORMS: dict[str, list[Callable[..., Any]]] = {
     "identity": [np.ndarray.copy],
     "step": [lambda x: (x >= 0).astype(x.dtype)],
@@ -57,6 +65,19 @@ _FORMS: dict[str, list[Callable[..., Any]]] = {
     "silu": [lambda x: x / (1 + np.exp(-x))],
     "mish": [lambda x: x * np.tanh(np.log1p(np.exp(x)))],
     "gelu_tanh": [_gelu_tanh],
+    "hard_shrink": [lambda x: x * (np.abs(x) > 0.5)],
+    "soft_shrink": [lambda x: x - np.clip(x, -0.5, 0.5)],
+    "tanh_shrink": [lambda x: x - np.tanh(x)],
+    "threshold": [lambda x, at, value: np.where(x > at, x, value)],
+    "squareplus": [lambda x: (x + np.sqrt(x * x + 4)) * 0.5],
+    "sparse_plus": [lambda x: np.maximum(_sparse_sigmoid(x) ** 2, x)],
+    "sparse_sigmoid": [_sparse_sigmoid],
+    "squared_relu": [lambda x: np.maximum(x, 0) ** 2],
+    "log1mexp": [_log1mexp, lambda x: np.log1p(-np.exp(x))],
+    "softplus_inverse": [lambda y: np.log(np.expm1(y))],
+    "logaddexp": [np.logaddexp, lambda a, b: np.maximum(a, b) + np.log1p(np.exp(-np.abs(a - b)))],
+    "logsubexp": [lambda a, b: a + _log1mexp(b - a)],
+    "reglu": [lambda gate, up: np.maximum(gate, 0) * up],
     "glu": [lambda x: x[..., : x.shape[-1] // 2] / (1 + np.exp(-x[..., x.shape[-1] // 2 :]))],
     "swiglu": [lambda gate, up: gate * up / (1 + np.exp(-gate))],
     "geglu_tanh": [lambda gate, up: _gelu_tanh(gate) * up],
