@@ -472,7 +472,7 @@ def target(name: str, *operands: Any) -> Target:
     wide = [widen(operand, dtype) for operand in operands]
     with np.errstate(all="ignore"):
         if kernel:
-            wide += [widen(p.default, dtype) for p in kernel.parameters[len(wide) - count :]]
+            wide += [widen(p.usual, dtype) for p in kernel.parameters[len(wide) - count :]]
             return _elementwise(kernel, dtype, wide)
         row = shift_rows(*wide)
         if name == "logsumexp":
@@ -484,7 +484,7 @@ def exact(name: str, *operands: Any) -> Array:
     """Return the exact value, in the wider type, of a kernel or row function.
 
     `name` is a kernel of the catalogue, whose operands are its data and then its parameters
-    (those left out take their defaults), or softmax, log_softmax or logsumexp over the last
+    (those left out take their usual values), or softmax, log_softmax or logsumexp over the last
     axis. The two results of a kernel that returns a pair are stacked along a new first axis.
     """
     return target(name, *operands).value

@@ -28,7 +28,7 @@ def small_calls(track: Track) -> Iterator[Finding]:
     calls, rows = [], []
     for name, dtype in track.pairs(ELEMENTWISE):
         problem = ordinary_problem(name, 16, dtype)
-        defaults = [p.default for p in FUNCTIONS[name].parameters if p.default is not None]
+        defaults = [p.usual for p in FUNCTIONS[name].parameters[len(problem.operands) - 1 :]]
         # A ufunc is called fastest with arrays, which it need not convert.
         inputs = [*problem.operands, *(np.array(default, dtype) for default in defaults)]
         bare = Entry("ufunc", functools.partial(getattr(fastact.ufuncs, name), *inputs))

@@ -29,7 +29,7 @@ def _operands(name: str, dtype: str, span: Sequence[float]) -> tuple[Array, ...]
     # A regular grid of short binary fractions would hide rounding errors.
     jitter = np.random.default_rng(0).random(_POINTS)
     x = np.interp(np.arange(_POINTS) + jitter, (0, _POINTS), span).astype(dtype)
-    return (x, *required_parameters(name, dtype))
+    return (x, *(np.array([value], dtype) for value in required_parameters(name).values()))
 
 
 def _draw_curves(axes: "Axes", name: str, operands: tuple[Array, ...]) -> None:

@@ -34,7 +34,7 @@ def public_function(name: str) -> Callable[..., Any]:
 
 @dataclass(frozen=True)
 class Problem:
-    """A function by name, its array operands, and `axis`, `where`, `bias` or `temperature`."""
+    """A function by name, its array operands, and its other arguments by keyword."""
 
     name: str
     operands: tuple[Array, ...]
@@ -81,9 +81,9 @@ def within(values: Array, domain: tuple[float, float]) -> Array:
     return np.asarray(np.abs(values) if low == 0 else -np.abs(values) if high == 0 else values)
 
 
-def required_parameters(name: str, dtype: DTypeLike) -> list[Array]:
+def required_parameters(name: str) -> dict[str, float]:
     """Return the usual value of each of a kernel's parameters that has no default."""
-    return [np.array([p.usual], dtype) for p in KERNELS[name].parameters if p.default is None]
+    return {p.name: p.usual for p in KERNELS[name].parameters if p.default is None}
 
 
 def elementwise_problem(name: str, size: int, dtype: DTypeLike) -> Problem:
@@ -105,9 +105,8 @@ def elementwise_problem(name: str, size: int, dtype: DTypeLike) -> Problem:
         operands.append(values)
     if weighted:
         operands.append(np.linspace(0.05, 0.3, shape[-1]).astype(dtype))
-    else:
-        operands += required_parameters(name, dtype)
-    return Problem(name, tuple(operands))
+        return Problem(name, tuple(operands))
+    return Problem(name, tuple(operands), required_parameters(name))
 
 
 def ordinary_problem(name: str, size: int, dtype: DTypeLike, row: int = 1024) -> Problem:

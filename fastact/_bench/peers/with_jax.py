@@ -32,7 +32,7 @@ _FORMS: dict[str, Callable[..., Any]] = {
     "hard_shrink": lambda x: jnp.where(jnp.abs(x) > 0.5, x, 0),
     "soft_shrink": lambda x: x - jnp.clip(x, -0.5, 0.5),
     "tanh_shrink": lambda x: x - jnp.tanh(x),
-    "threshold": lambda x, at, value: jnp.where(x > at, x, value),
+    "threshold": lambda x, at=0.3, value=0.3: jnp.where(x > at, x, value),
     "squared_relu": lambda x: nn.relu(x) ** 2,
     "log1mexp": lambda x: nn.log1mexp(-x),
     "softplus_inverse": lambda y: jnp.log(jnp.expm1(y)),

@@ -68,7 +68,7 @@ _FORMS: dict[str, list[Callable[..., Any]]] = {
     "hard_shrink": [lambda x: x * (np.abs(x) > 0.5)],
     "soft_shrink": [lambda x: x - np.clip(x, -0.5, 0.5)],
     "tanh_shrink": [lambda x: x - np.tanh(x)],
-    "threshold": [lambda x, at, value: np.where(x > at, x, value)],
+    "threshold": [lambda x, at=0.3, value=0.3: np.where(x > at, x, value)],
     "squareplus": [lambda x: (x + np.sqrt(x * x + 4)) * 0.5],
     "sparse_plus": [lambda x: np.maximum(_sparse_sigmoid(x) ** 2, x)],
     "sparse_sigmoid": [_sparse_sigmoid],

@@ -42,7 +42,7 @@ _FORMS: dict[str, Callable[..., Any]] = {
     "hard_shrink": nn.hardshrink,
     "soft_shrink": nn.softshrink,
     "tanh_shrink": nn.tanhshrink,
-    "threshold": lambda x, at, value: torch.threshold(x, at.item(), value.item()),
+    "threshold": lambda x, at=0.3, value=0.3: torch.threshold(x, float(at), float(value)),
     "squareplus": lambda x: (x * x).add_(4).sqrt_().add_(x).mul_(0.5),
     "squared_relu": lambda x: torch.relu(x).square_(),
     "log1mexp": lambda x: torch.expm1(x).neg_().log_(),
@@ -83,7 +83,7 @@ _FORMS: dict[str, Callable[..., Any]] = {
     "gelu_tanh_backward": functools.partial(_aten.gelu_backward, approximate="tanh"),
     "hard_shrink_backward": lambda g, x: _aten.hardshrink_backward(g, x, 0.5),
     "soft_shrink_backward": lambda g, x: _aten.softshrink_backward(g, x, 0.5),
-    "threshold_backward": lambda g, x, at, value: _aten.threshold_backward(g, x, at.item()),
+    "threshold_backward": lambda g, x, at=0.3, value=0.3: _aten.threshold_backward(g, x, float(at)),
     "glu_backward": lambda g, x: _aten.glu_backward(g, x, -1),
     "softmax_backward_from_output": lambda g, y: _aten._softmax_backward_data(g, y, -1, y.dtype),
     "log_softmax_backward_from_output": lambda g, y: _aten._log_softmax_backward_data(
