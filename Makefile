@@ -9,7 +9,7 @@ BIN := $(abspath $(VENV))/bin
 PYTEST := pytest -n $(JOBS) --maxprocesses 8 --dist loadfile
 C_MAKE = $(MAKE) -s -j$(JOBS) PYTHON=$(BIN)/python
 CORE := setup.py pyproject.toml fastact/_catalogue.py $(wildcard csrc/*.[ch] csrc/*.py csrc/*/*.[ch] \
-	fastact/include/* fastact/_formulas/*.py fastact/_codegen/c*.py)
+	fastact/include/* fastact/_formulas/*.py fastact/_formulas/*/*.py fastact/_codegen/*.py)
 
 # Here a build that fails is an error, and not a reason to fall back on Numba.
 export FASTACT_REQUIRE_C := 1

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "fastact.h"
@@ -16,9 +17,15 @@
 #define FA_CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
 #define FA_ROUND_UP(a, b) (FA_CEIL_DIV(a, b) * (b))
 #define FA_CACHE_LINE 64
+#define FA_UNUSED __attribute__((unused))
+#define FA_BIT(k) (1u << (k))
+
+/* Beside those of fastact_dtype: the types of `where` and of `labels`. */
+enum { FA_BYTE = FASTACT_BFLOAT16 + 1, FA_INT64 };
 
 static inline size_t fa_itemsize(int dtype) {
-    return dtype == FASTACT_FLOAT64 ? 8 : dtype == FASTACT_FLOAT32 ? 4 : 2;
+    static const unsigned char sizes[] = {4, 8, 2, 2, 1, 8};
+    return sizes[dtype];
 }
 
 /* The type in which `dtype` is computed. It also indexes everything that exists per format. */
@@ -55,11 +62,64 @@ int fa_pinned_backend(void);
 int fa_pin_backend(int backend);
 void fa_set_default_backend(int backend);
 
-/* ---- elementwise.c ---- */
+/* ---- operands.c ---- */
 
 #define FA_MAX_OPERANDS 12
+#define FA_FEW_AXES 6
+
+typedef struct {
+    size_t length;
+    ptrdiff_t strides[FA_MAX_OPERANDS]; /* In bytes, and 0 where an operand does not move. */
+} fa_axis;
+
+/* Arrays that are broadcast to one shape. */
+typedef struct {
+    int ndim;
+    fa_axis *axes;
+    uint64_t along;   /* One bit for each axis that rows run along. */
+    unsigned present; /* One bit for each operand, and the same for those with a value per row. */
+    unsigned per_row;
+    char *data[FA_MAX_OPERANDS];
+    int dtypes[FA_MAX_OPERANDS];
+    fa_axis few[FA_FEW_AXES];
+} fa_call;
+
+/* Whatever it returns, fa_end_call() must follow. */
+fastact_status fa_begin_call(fa_call *call, int ndim, const ptrdiff_t *shape);
+void fa_end_call(fa_call *call);
+
+/* Make an array operand k, unless it does not broadcast or is misaligned. Its axes are the call's
+ * last ones, but for those that it `lacks`. With no `shape` it has the call's, and with no
+ * `strides` it is in C order. */
+bool fa_bind(fa_call *call, int k, const void *data, int dtype, int ndim, const ptrdiff_t *shape,
+             const ptrdiff_t *strides, uint64_t lacks);
+/* An operand that is `written` holds no element twice, and shares none with another operand,
+ * unless that is an input with the very same elements. */
+fastact_status fa_check_overlap(const fa_call *call, unsigned written);
+/* Copy the axes that rows run along, or the others, if there is `room`. They are sorted by the
+ * strides of the operands in `deciding`, slowest first, and merged where every operand allows it.
+ * Returns how many there are, at least 1, or else 0. */
+int fa_collect_axes(fa_axis *axes, int room, const fa_call *call, bool along, unsigned deciding);
+/* Whether a number of this working type is positive and finite, or else 0 of either sign. */
+bool fa_is_positive(const void *value, int working, bool or_zero);
+
+/* ---- gather.h ---- */
+
+/* A matrix in the caller's memory, with strides in bytes. */
+typedef struct {
+    char *data;
+    ptrdiff_t outer, inner;
+    int dtype;
+} fa_panel;
+
+/* Copy from a panel into `outer` lines of `inner` contiguous elements, or back. The lines hold the
+ * working type, or bytes if the panel does. */
+typedef void fa_mover(fa_lines lines, const fa_panel *panel, size_t outer, size_t inner);
+
+/* ---- elementwise.c ---- */
+
 /* The `format` of a loop is a fastact_dtype, or this: the working type, with streaming stores. */
-#define FA_STREAMING 4
+#define FA_STREAMING (-1)
 
 /* `count` is a multiple of the block. An operand is contiguous, or one block read over and over;
  * `steps` holds its item size or 0 accordingly. */
@@ -97,101 +157,57 @@ int fa_choose(const fa_kernel *kernel, int dtype, size_t count);
 void fa_apply(const fa_kernel *kernel, int backend, int dtype, char *const *operands, size_t count,
               const ptrdiff_t *strides, size_t rows, const ptrdiff_t *row_strides);
 
-/* ---- rows.c ---- */
+/* ---- rows/ ---- */
 
-enum { FA_STORES_NOTHING, FA_STORES_ENTRIES, FA_STORES_OUTPUT };
-
-typedef struct {
-    int sweep, finish, parts, stores;
-    bool tempers;
-} fa_stage;
+/* Generated from a program's formulas. fastact/_codegen/row_kernels.py says what each does. */
+typedef void fa_routine(fa_piece *first, fa_piece *second, fa_piece *third);
+enum { FA_SURVEY, FA_SUM, FA_FINISH, FA_PHASES };
 
 typedef struct {
-    const char *name;
-    double dropped;
-    bool partner;
-    int stage_count;
-    fa_stage stages[FA_MAX_STAGES];
-    fa_choices choices;
-} fa_program;
-
-/* The operands of a row call. Those from FA_ROW_GRAD on have one value per row. */
-enum {
-    FA_X, FA_PARTNER, FA_BIAS, FA_WHERE, FA_OUT,
-    FA_ROW_GRAD, FA_ROW_PICKED, FA_RESULT, FA_SIGN, FA_ROW_OPERANDS
-};
+    size_t vector; /* Elements in a vector. */
+    size_t fuses;  /* Whether the walk that sums along a row can run the other phases too. */
+    fa_routine *weigh, *heat, *locate, *merge, *conclude, *relate;
+    fa_routine *walks[2][FA_PHASES]; /* Across, and along. */
+} fa_row_routines;
 
 typedef struct {
-    char *data; /* NULL if absent. */
-    int dtype;  /* Any whose working type is x's. `where` is bytes. */
-    ptrdiff_t strides[FASTACT_MAX_DIMS];
-} fa_array;
-
-/* All operands are aligned and broadcast to `shape`. An output may be an input, element for
- * element, and overlaps none otherwise. */
-typedef struct {
-    int ndim;
-    ptrdiff_t shape[FASTACT_MAX_DIMS];
-    uint64_t axes; /* One bit for each axis that a row runs along. */
-    double temperature;
-    fa_array operands[FA_ROW_OPERANDS];
-} fa_row_call;
-
-typedef struct {
-    size_t length;
-    ptrdiff_t strides[FA_ROW_OPERANDS];
-} fa_axis;
-
-static inline ptrdiff_t fa_x_stride(const fa_axis *axis) {
-    return FA_MAX(axis->strides[FA_X], -axis->strides[FA_X]);
-}
-
-/* Collect the axes that rows run along, or the others: in x's memory order, slowest first, and
- * merged where every operand allows it. Returns how many, at least 1. */
-int fa_collect_axes(fa_axis *axes, const fa_row_call *call, bool along);
-
-extern fa_program fa_programs[FA_PROGRAM_COUNT];
-
-/* Runs in C, whatever is pinned. No output has been touched if it fails. */
-fastact_status fa_rows(const fa_program *program, const fa_row_call *call);
-int fa_choose_for_rows(const fa_program *program, int dtype, size_t elements);
-
-/* A matrix in memory, with strides in bytes. */
-typedef struct {
-    char *data;
-    ptrdiff_t outer, inner;
-    int dtype;
-} fa_panel;
-
-/* One sweep over `count` entries of each of `rows` rows. `state` and `totals` hold one line of
- * `width` values per slot. Going along, a row is contiguous and `outer` leads to the next one.
- * Going across, the entries are `count` lines of `width` values, `outer` apart. */
-typedef struct {
-    fa_panel z, w, stored;
-    fa_panel warm[2]; /* To prefetch meanwhile, by the same indices. */
-    size_t count, rows, width, lanes;
-    bool opens, closes; /* Going across, a chunk may come in several pieces. */
-    double dropped;
-    const void *state;
-    void *totals, *lane_totals;
-} fa_sweep;
-
-typedef struct {
-    size_t vector; /* Elements per vector. */
-    const struct fa_sweeper {
-        void (*along)(const fa_sweep *), (*across)(const fa_sweep *);
-        void (*merge)(void *totals, const void *more, size_t width);
-    } *sweepers;
-    void (*const *finishes)(void *state, const void *totals, size_t width);
-    /* to = where ? x + bias : dropped. */
-    void (*stage)(const fa_panel *to, const fa_panel *x, const fa_panel *bias,
-                  const fa_panel *where, size_t outer, size_t inner, double dropped);
-    /* The reverse, from the working type to any type and strides. */
-    void (*scatter)(const fa_panel *to, const fa_panel *from, size_t outer, size_t inner);
-    void (*fill)(void *to, double value, size_t count);
-    bool (*all_zero)(const void *values, size_t count);
+    const fa_row_routines *programs;
+    fa_mover *gather, *scatter;
 } fa_row_unit;
 
 extern const fa_row_unit *const fa_row_units[FA_NUMBA][2];
+
+typedef struct {
+    unsigned partner, writes; /* Bits of operands. */
+    bool keeps_terms;
+    struct {
+        int heat, summary, frame, conclusion, ratio;
+    } slots[2];
+    _Atomic(const fa_row_routines *) numba[2];
+} fa_program;
+
+/* One for each fastact_row_function. */
+typedef struct {
+    unsigned needs, takes; /* Bits of operands. */
+    int results[2]; /* Operands, or -1. */
+    int first_program, programs;
+} fa_row_kernel;
+
+extern fa_program fa_programs[FA_PROGRAM_COUNT];
+extern const fa_row_kernel fa_row_kernels[FA_ROW_KERNEL_COUNT];
+
+/* A call's operands are numbered from FA_X, and FA_PER_ROW has the bits of those with a value per
+ * row. The data are floats of any width, but for 16-bit ones where the working type is float64. */
+typedef struct {
+    fa_call operands;
+    int working, backend;
+    double scale, weight, temperature; /* The last two count if there is no such operand. */
+    int program;                       /* Set by fa_rows(). */
+} fa_row_call;
+
+/* Checks all that fa_bind() has not. No output has been touched if it fails. With Numba as the
+ * backend, it returns one of these if the program, or one of its walks, has yet to be compiled. */
+enum { FA_UNCOMPILED = 1, FA_UNCOMPILED_ACROSS, FA_UNCOMPILED_ALONG };
+int fa_rows(const fa_row_kernel *kernel, fa_row_call *call);
 
 #endif

@@ -41,6 +41,7 @@ const fa_row_unit *const fa_row_units[FA_NUMBA][2] = {
 
 fa_kernel fa_kernels[FA_KERNEL_COUNT] = {FA_KERNELS};
 fa_program fa_programs[FA_PROGRAM_COUNT] = {FA_PROGRAMS};
+const fa_row_kernel fa_row_kernels[FA_ROW_KERNEL_COUNT] = {FA_ROW_KERNELS};
 
 static _Atomic int default_backend = FA_AUTO;
 static _Thread_local int pin = FA_BACKENDS;
@@ -77,11 +78,4 @@ int fa_choose(const fa_kernel *kernel, int dtype, size_t count) {
     /* Numba targets this very CPU, which pays for compiling where there is no vector C. */
     if (best == FA_PORTABLE && size == FA_SIZE_CLASSES - 1) return FA_NUMBA;
     return tuned == FA_NUMBA && kernel->numba[working] ? FA_NUMBA : best;
-}
-
-int fa_choose_for_rows(const fa_program *program, int dtype, size_t elements) {
-    int backend = fa_pinned_backend();
-    if (backend == FA_AUTO)
-        backend = program->choices[fa_working(dtype)][size_class(elements)] - 1;
-    return backend == FA_AUTO || backend == FA_NUMBA ? fa_best_c_backend() : backend;
 }

@@ -2,8 +2,11 @@
 #include "core.h"
 #include "float_mode.h"
 
-/* Elements that are buffered at a time: a multiple of every block. */
-#define PIECE 256
+/* The operands share this much of the stack. Each gets whole blocks, which have at most this size. */
+#define BLOCK_BYTES FA_NUMBA_BLOCK_BYTES
+#define BUFFER_BYTES (FA_MAX_OPERANDS * BLOCK_BYTES)
+/* From this many elements on, it pays to align the stores. */
+#define LONG_RUN 2048
 /* Outputs of this many bytes would only push the input out of the cache. */
 #define STREAMING_BYTES (24 << 20)
 /* A thread takes at least this many elements at a time. */
@@ -11,50 +14,15 @@
 
 typedef struct {
     fa_loop *loop;
-    size_t block;
+    size_t block, buffer_bytes;
     int dtype, data, inputs, total;
-    bool widens;  /* The loop only takes the working type, and the data is narrower. */
+    bool widens;  /* The data is narrower than the working type, and reaches the loop as that. */
     bool apart;   /* No output overlaps an input, so elements may be computed twice. */
     bool streams;
     char *operands[FA_MAX_OPERANDS];
     ptrdiff_t sizes[FA_MAX_OPERANDS], strides[FA_MAX_OPERANDS], row_strides[FA_MAX_OPERANDS];
     size_t count, rows, share;
 } Job;
-
-typedef struct {
-    _Alignas(FA_CACHE_LINE) char bytes[PIECE * sizeof(double)];
-} Buffer;
-
-/* Stores are scarcer than loads, so contiguous elements are put together before they are stored. */
-#define COPY(type)                                                               \
-    do {                                                                         \
-        ptrdiff_t i = 0;                                                         \
-        enum { PACKED = 16 / sizeof(type) };                                     \
-        for (; to_stride == size && i + PACKED <= count; i += PACKED) {          \
-            type __attribute__((vector_size(16))) packed = {0};                  \
-            _Pragma("GCC unroll 8") for (int j = 0; j < PACKED; j++)             \
-                packed[j] = *(const type *)(from + (i + j) * from_stride);       \
-            memcpy(to + i * sizeof(type), &packed, 16);                          \
-        }                                                                        \
-        _Pragma("GCC unroll 4") for (; i < count; i++)                           \
-            memcpy(to + i * to_stride, from + i * from_stride, sizeof(type));    \
-    } while (0)
-
-typedef uint16_t __attribute__((may_alias)) Bits16;
-typedef uint32_t __attribute__((may_alias)) Bits32;
-typedef uint64_t __attribute__((may_alias)) Bits64;
-
-static void copy(char *restrict to, ptrdiff_t to_stride, const char *restrict from,
-                 ptrdiff_t from_stride, ptrdiff_t size, ptrdiff_t count) {
-    if (to_stride == size && from_stride == size)
-        memcpy(to, from, (size_t)(count * size));
-    else if (size == 4)
-        COPY(Bits32);
-    else if (size == 8)
-        COPY(Bits64);
-    else
-        COPY(Bits16);
-}
 
 /* Fill a buffer, to a multiple of 16 bytes, with one value. */
 static void repeat(char *to, const char *value, ptrdiff_t size, size_t count) {
@@ -67,62 +35,59 @@ static void repeat(char *to, const char *value, ptrdiff_t size, size_t count) {
 
 static bool is_data(const Job *job, int k) { return k < job->data || k >= job->inputs; }
 
-static void convert(const Job *job, char *narrow, ptrdiff_t stride, char *wide, size_t count,
-                    bool widen) {
-    const fa_row_unit *unit = fa_row_units[fa_best_c_backend()][FASTACT_FLOAT32];
-    const fa_panel own = {wide, 0, 4, FASTACT_FLOAT32}, other = {narrow, 0, stride, job->dtype};
-    if (widen)
-        unit->stage(&own, &other, NULL, NULL, 1, count, 0);
-    else
-        unit->scatter(&other, &own, 1, count);
+/* Move `count` elements of operand k into its buffer, or out of it. */
+static void transfer(const Job *job, int k, char *operand, char *buffer, size_t count) {
+    const bool input = k < job->inputs, widened = job->widens && is_data(job, k);
+    if (!widened && job->strides[k] == job->sizes[k]) {
+        memcpy(input ? buffer : operand, input ? operand : buffer, count * (size_t)job->sizes[k]);
+        return;
+    }
+    const int working = fa_working(job->dtype);
+    const fa_row_unit *unit = fa_row_units[fa_best_c_backend()][working];
+    const fa_panel panel = {operand, 0, job->strides[k], widened ? job->dtype : working};
+    (input ? unit->gather : unit->scatter)((fa_lines){buffer, 0}, &panel, 1, count);
 }
 
-/* Up to PIECE elements. An operand goes through its buffer unless the loop can take it as it is. */
-static void run_piece(const Job *job, char *const *start, size_t count, Buffer *buffers) {
+/* What fits the buffers. An operand goes through its own unless the loop can take it as it is. */
+static void run_buffered(const Job *job, char *const *start, size_t count, char *buffers) {
     const size_t padded = (count + job->block - 1) & -job->block;
     char *at[FA_MAX_OPERANDS];
     ptrdiff_t steps[FA_MAX_OPERANDS];
     for (int k = 0; k < job->total; k++) {
         const bool widened = job->widens && is_data(job, k), input = k < job->inputs;
         const bool direct = !widened && job->strides[k] == job->sizes[k] && padded == count;
-        at[k] = direct ? start[k] : buffers[k].bytes;
+        at[k] = direct ? start[k] : buffers + k * job->buffer_bytes;
         steps[k] = widened ? 4 : input && !job->strides[k] ? 0 : job->sizes[k];
         if (direct || !input || !steps[k]) continue;
         if (padded > count)
             memset(at[k] + (padded - job->block) * steps[k], 0, job->block * steps[k]);
-        if (widened)
-            convert(job, start[k], job->strides[k], at[k], count, true);
-        else
-            copy(at[k], steps[k], start[k], job->strides[k], steps[k], count);
+        transfer(job, k, start[k], at[k], count);
     }
     job->loop(padded, at, steps, job->widens ? FASTACT_FLOAT32 : job->dtype);
-    for (int k = job->inputs; k < job->total; k++) {
-        if (job->widens)
-            convert(job, start[k], job->strides[k], at[k], count, false);
-        else if (at[k] != start[k])
-            copy(start[k], job->strides[k], at[k], steps[k], steps[k], count);
-    }
+    for (int k = job->inputs; k < job->total; k++)
+        if (at[k] != start[k]) transfer(job, k, start[k], at[k], count);
 }
 
 /* `count` elements of one row, from element `first`. */
-static void run(const Job *job, size_t row, size_t first, size_t count) {
-    Buffer buffers[FA_MAX_OPERANDS];
+static __attribute__((noinline)) void run(const Job *job, size_t row, size_t first, size_t count) {
+    _Alignas(FA_CACHE_LINE) char buffers[BUFFER_BYTES];
+    const size_t buffered = job->buffer_bytes >> (job->dtype == FASTACT_FLOAT64 ? 3 : 2);
     char *start[FA_MAX_OPERANDS], *at[FA_MAX_OPERANDS];
     bool direct = !job->widens;
     for (int k = 0; k < job->total; k++) {
         start[k] = job->operands[k] + (ptrdiff_t)row * job->row_strides[k] +
                    (ptrdiff_t)first * job->strides[k];
         if (k < job->inputs && !job->strides[k])
-            repeat(buffers[k].bytes, start[k], job->sizes[k], job->block);
+            repeat(buffers + k * job->buffer_bytes, start[k], job->sizes[k], job->block);
         else
             direct &= job->strides[k] == job->sizes[k];
     }
     const bool repeatable = direct && job->apart && count >= job->block;
     while (count) {
-        size_t done = FA_MIN(count, (size_t)PIECE), whole = 0, back = 0;
+        size_t done = FA_MIN(count, buffered), whole = 0, back = 0;
         /* Stores that straddle cache lines are slow, and cannot stream. */
         const size_t skew = -(uintptr_t)start[job->inputs] % FA_CACHE_LINE;
-        if (direct && skew && count >= 8 * PIECE)
+        if (direct && skew && count >= LONG_RUN)
             done = skew / (size_t)job->sizes[job->inputs];
         else if (direct && count >= job->block)
             done = whole = count & -job->block;
@@ -132,11 +97,11 @@ static void run(const Job *job, size_t row, size_t first, size_t count) {
         if (whole) {
             for (int k = 0; k < job->total; k++)
                 at[k] = job->strides[k] ? start[k] - (ptrdiff_t)back * job->strides[k]
-                                        : buffers[k].bytes;
+                                        : buffers + k * job->buffer_bytes;
             job->loop(whole, at, job->strides,
                       job->streams && !skew && !back ? FA_STREAMING : job->dtype);
         } else {
-            run_piece(job, start, done, buffers);
+            run_buffered(job, start, done, buffers);
         }
         count -= done;
         for (int k = 0; count && k < job->total; k++) start[k] += (ptrdiff_t)done * job->strides[k];
@@ -202,7 +167,6 @@ void fa_apply(const fa_kernel *kernel, int backend, int dtype, char *const *oper
         if (kernel->unit_grad) add_operand(&job, one_in(dtype), size, 0, 0);
     }
     job.dtype = dtype;
-    job.widens = backend == FA_NUMBA && dtype != working;
     job.data = job.total + kernel->data;
     job.inputs = job.total + inputs;
     job.count = count;
@@ -210,6 +174,12 @@ void fa_apply(const fa_kernel *kernel, int backend, int dtype, char *const *oper
     for (int k = 0; k < inputs + kernel->outputs; k++)
         add_operand(&job, operands[k], is_data(&job, job.total) ? size : fa_itemsize(working),
                     strides[k], rows > 1 ? row_strides[k] : 0);
+
+    job.buffer_bytes = BUFFER_BYTES / (unsigned)job.total & -BLOCK_BYTES;
+    bool strided = false;
+    for (int k = 0; dtype != working && k < job.total; k++)
+        strided |= is_data(&job, k) && job.strides[k] != job.sizes[k] && (job.strides[k] || k >= job.inputs);
+    job.widens = dtype != working && (strided || backend == FA_NUMBA);
 
     Overlap worst = APART;
     for (int output = job.inputs; output < job.total; output++)

@@ -6,13 +6,13 @@ GENERATED := build/generated
 
 library: $(BUILD)/libfastact.a $(BUILD)/libfastact.so $(BUILD)/fastact.h
 
-$(GENERATED)/recipe.mk: csrc/recipe.py fastact/_catalogue.py $(wildcard csrc/*.c) \
-		$(wildcard fastact/_formulas/*.py fastact/_codegen/c*.py)
+$(GENERATED)/recipe.mk: csrc/recipe.py fastact/_catalogue.py $(wildcard csrc/*.c csrc/rows/*.c) \
+		$(wildcard fastact/_formulas/*.py fastact/_formulas/*/*.py fastact/_codegen/*.py)
 	$(PYTHON) csrc/recipe.py $(GENERATED)
 
 include $(GENERATED)/recipe.mk
 OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(notdir $(SOURCES)))
-vpath %.c $(GENERATED) csrc
+vpath %.c $(GENERATED) csrc csrc/rows
 
 $(BUILD)/%.o: %.c csrc/recipe.py
 	@mkdir -p $(@D)

@@ -42,7 +42,7 @@ def generate(folder: Path) -> list[Path]:
     package.__path__ = [str(PACKAGE.resolve())]
     sys.modules[package.__name__] = package
     sources = importlib.import_module(f"{package.__name__}._codegen.c_sources")
-    return [*sources.write(folder), *sorted(CSRC.glob("*.c"))]
+    return [*sources.write(folder), *sorted(CSRC.glob("*.c")), *sorted(CSRC.glob("rows/*.c"))]
 
 
 def include_folders(generated: Path) -> list[Path]:

@@ -41,6 +41,12 @@ FA_INLINE V v_load(const void *from) { return *(const UnalignedV *)from; }
 
 FA_INLINE void v_store(void *to, V value) { *(UnalignedV *)to = value; }
 
+/* The compiler cannot see through this, so it keeps no copies of the address with offsets added. */
+FA_INLINE ptrdiff_t fa_held(ptrdiff_t address) {
+    __asm__ volatile("" : "+r"(address));
+    return address;
+}
+
 /* A load that stays where it is written. With 16 registers, a compiler left to itself hoists
  * constants, spills the formula's own values, and reads memory again in every instruction. */
 #ifdef FA_FEW_REGISTERS
@@ -55,6 +61,7 @@ FA_INLINE V v_reload(const void *from) { return *(const volatile UnalignedV *)fr
 #define U_RELOADED(value) (U) FA_RELOADED(UT, value)
 #else
 #define v_reload v_load
+#define v_reload_one(from) v_splat(*(const T *)(from))
 #define V_RELOADED v_splat
 #define U_RELOADED u_splat
 #endif
@@ -64,13 +71,37 @@ FA_INLINE U u_iota(void) {
     return (U)v_load(iota);
 }
 
-/* Lane i takes lane i ^ distance. */
-FA_INLINE V v_swap(V value, int distance) {
+/* Lane i holds first + i. */
+FA_INLINE V v_count(ptrdiff_t first) {
+    static const T iota[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return v_load(iota) + (T)first;
+}
+
+/* Both a and b consist of runs of `apart` lanes, in pairs. v_lower() puts the first run of each pair
+ * of a beside that of b, and v_upper() the second. */
+FA_INLINE V v_runs(V a, V b, int apart, int skip) {
 #ifdef __clang__
-    V swapped = value;
-    FA_UNROLLED for (int i = 0; i < W; i++) swapped[i] = value[i ^ distance];
-    return swapped;
+    V runs = a;
+    FA_UNROLLED for (int i = 0; i < W; i++) runs[i] = i & apart ? b[i - apart + skip] : a[i + skip];
+    return runs;
 #else
-    return __builtin_shuffle(value, u_iota() ^ (UT)distance);
+    const U from_b = (U)((u_iota() & (UT)apart) != 0);
+    return __builtin_shuffle(a, b, u_iota() + (UT)skip + (from_b & (UT)(W - apart)));
 #endif
 }
+
+FA_INLINE V v_lower(V a, V b, int apart) { return v_runs(a, b, apart, 0); }
+FA_INLINE V v_upper(V a, V b, int apart) { return v_runs(a, b, apart, apart); }
+
+FA_INLINE bool v_any(V value) {
+    FA_UNROLLED for (int apart = W / 2; apart; apart /= 2)
+        value = (V)((U)value | (U)v_upper(value, value, apart));
+    return ((U)value)[0];
+}
+
+/* One of eight constants, by the lowest three bits of each lane. */
+#define U_LOOKUP(index, ...)                                \
+    ({                                                      \
+        static const _Alignas(64) UT table[8] = {__VA_ARGS__}; \
+        u_lookup(table, index);                             \
+    })

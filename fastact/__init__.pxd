@@ -64,6 +64,11 @@ cdef extern from "fastact.h" nogil:
         fastact_input_array row_grad, labels
         fastact_output_array result, sign
 
+    ctypedef struct fastact_row_options:
+        size_t size
+        double scale
+        fastact_input_array temperatures
+
     ctypedef struct fastact_api:
         int version
         const fastact_kernel *(*find)(const char *name) noexcept nogil
@@ -77,6 +82,8 @@ cdef extern from "fastact.h" nogil:
         const char *(*message)(fastact_status status) noexcept nogil
         int (*get_num_threads)() noexcept nogil
         void (*set_num_threads)(int threads) noexcept nogil
+        fastact_status (*rows_with)(fastact_row_function function, const fastact_row_call *call,
+                                    const fastact_row_options *options) noexcept nogil
 
 
 cdef extern from "fastact.h":

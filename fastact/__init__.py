@@ -11,6 +11,7 @@ from ._calls.published import publish as _publish
 from ._containers import dynamo as _dynamo
 from ._custom.activation import Activation, activation, get
 from ._custom.passes import _restore as _restore
+from ._functions import rows as _rows
 from ._functions.exponential_units import (
     celu,
     celu_backward,
@@ -92,18 +93,7 @@ from ._functions.quadratic import (
     squareplus_grad,
 )
 from ._functions.report import show_config
-from ._functions.rows import (
-    log_softmax,
-    log_softmax_backward,
-    log_softmax_backward_from_output,
-    logsumexp,
-    logsumexp_backward,
-    softmax,
-    softmax_backward,
-    softmax_backward_from_output,
-    softmax_cross_entropy,
-    softmax_cross_entropy_backward,
-)
+from ._functions.rows import *  # noqa: F403
 from ._functions.self_gated import (
     gelu,
     gelu_backward,
@@ -207,9 +197,6 @@ __all__ = [
     "log_sigmoid",
     "log_sigmoid_backward",
     "log_sigmoid_grad",
-    "log_softmax",
-    "log_softmax_backward",
-    "log_softmax_backward_from_output",
     "logaddexp",
     "logaddexp_backward",
     "logit",
@@ -217,8 +204,6 @@ __all__ = [
     "logit_grad",
     "logsubexp",
     "logsubexp_backward",
-    "logsumexp",
-    "logsumexp_backward",
     "math",
     "mish",
     "mish_backward",
@@ -252,11 +237,6 @@ __all__ = [
     "soft_shrink",
     "soft_shrink_backward",
     "soft_shrink_grad",
-    "softmax",
-    "softmax_backward",
-    "softmax_backward_from_output",
-    "softmax_cross_entropy",
-    "softmax_cross_entropy_backward",
     "softplus",
     "softplus_backward",
     "softplus_grad",
@@ -301,6 +281,7 @@ __all__ = [
     "ufuncs",
     "use_backend",
 ]
+__all__ += _rows.__all__
 
 for _namespace in (globals(), vars(math), vars(special)):
     _publish(_namespace)

@@ -1,4 +1,4 @@
-"""Every elementwise function, with its operands and its error bound.
+"""Every function, with its operands and its error bound.
 
 The build, both backends, the tests, the benchmarks and the reference tables all read this.
 """
@@ -141,21 +141,87 @@ def kernels_of(function: Function) -> list[Kernel]:
 
 KERNELS = {kernel.name: kernel for f in FUNCTIONS.values() for kernel in kernels_of(f)}
 
-#: The row programs of _formulas/programs.py, in the order in which the C core holds them.
-ROW_PROGRAMS = (
-    "softmax",
-    "softmax_and_logsumexp",
-    "log_softmax",
-    "logsumexp",
-    "logsumexp_and_sign",
-    "logsumexp_weighted",
-    "logsumexp_signed",
-    "cross_entropy",
-    "softmax_backward",
-    "log_softmax_backward",
-    "logsumexp_backward",
-    "logsumexp_weighted_backward",
-    "cross_entropy_backward",
-    "softmax_backward_from_output",
-    "log_softmax_backward_from_output",
-)
+
+class RowFunction(NamedTuple):
+    """A function of whole rows. Its formulas are in the module of its name in _formulas/rows/."""
+
+    name: str
+    ulp: float
+    #: The numbers in fastact.h of the forward pass, the backward pass and, if there is one, the
+    #: backward pass from the output. They never change.
+    codes: tuple[int, ...]
+    #: The operands that it fills: the first always, and the second on request.
+    results: tuple[str, ...]
+    takes: tuple[str, ...] = ()
+    needs: tuple[str, ...] = ()
+    subject: str = "x"
+    #: The function whose value the second result is, if that has a gradient.
+    second: str | None = None
+
+
+class RowKernel(NamedTuple):
+    """One pass of a row function."""
+
+    name: str
+    function: RowFunction
+    role: Literal["forward", "backward", "backward_from_output"]
+    code: int
+    #: From the name of each array argument to its operand, with the subject first.
+    arrays: dict[str, str]
+    needs: tuple[str, ...]
+    results: tuple[str, ...]
+
+
+#: The operands that have a value for each entry, and those that have one for each row.
+PER_ENTRY = ("x", "grad", "b", "bias", "where", "out")
+PER_ROW = ("row_grad", "labels", "temperature", "result", "sign")
+#: What else an argument of a row call may be to the C core. `pair` asks for the second result,
+#: what is `foreign` needs Python unless it is None, and only Python passes `checked`.
+ROLES = (*PER_ENTRY, *PER_ROW, "axis", "keepdims", "pair", "scale", "dtype", "foreign", "checked")
+
+_FUSED = ("where", "bias", "temperature")
+
+ROW_FUNCTIONS = {
+    function.name: function
+    for function in (
+        RowFunction("softmax", ROW_ULP, (0, 4, 8), ("out", "result"), _FUSED, second="logsumexp"),
+        RowFunction(
+            "log_softmax", ROW_ULP, (1, 5, 9), ("out", "result"), _FUSED, second="logsumexp"
+        ),
+        RowFunction("logsumexp", ROW_ULP, (2, 6), ("result", "sign"), ("b", *_FUSED)),
+        RowFunction(
+            "softmax_cross_entropy", LOSS_ULP, (3, 7), ("result",), (), ("labels",), "logits"
+        ),
+    )
+}
+
+
+def row_kernels_of(function: RowFunction) -> list[RowKernel]:
+    """Return the passes that a row function has."""
+    grad = "grad" if function.results[0] == "out" else "row_grad"
+    others = {name: name for name in (*function.needs, *function.takes)}
+    forward = {function.subject: "x", **others}
+    backward = {function.subject: "x", "grad": grad, **others}
+    from_output = {"y": "x", "grad": grad, **{k: v for k, v in others.items() if k != "bias"}}
+    needs, name = ("x", *function.needs), function.name
+    kernels = [
+        RowKernel(name, function, "forward", function.codes[0], forward, needs, function.results)
+    ]
+    roles: tuple[Literal["backward", "backward_from_output"], ...] = (
+        "backward",
+        "backward_from_output",
+    )
+    for role, code, arrays in zip(roles, function.codes[1:], (backward, from_output), strict=False):
+        kernels.append(
+            RowKernel(f"{name}_{role}", function, role, code, arrays, (*needs, grad), ("out",))
+        )
+    return kernels
+
+
+ROW_KERNELS = {
+    kernel.name: kernel
+    for kernel in sorted(
+        (kernel for f in ROW_FUNCTIONS.values() for kernel in row_kernels_of(f)),
+        key=lambda kernel: kernel.code,
+    )
+}

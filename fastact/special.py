@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 from ._backends import extension
 from ._calls import arguments as _arguments
 from ._calls import routes
+from ._calls.geometry import Axis
 from ._calls.operation import CALLS, OPERATIONS
-from ._calls.row_call import Axis
 from ._containers.libraries import library_of
 from ._functions import rows
 

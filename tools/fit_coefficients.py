@@ -94,6 +94,7 @@ def tables(bits: int) -> dict[tuple[str, str], list[Real]]:
     """Return the tables for one format, by name and description."""
     digits, double = PRECISION[bits], bits == 64
     r_max = mp.ln2 / 2 * 1.001
+    narrow = mp.ln2 / 16 * 1.02  # A large argument picks its eighth less well.
 
     def atanh(s_max: float, count: int) -> list[Real]:
         def curve(z: Real) -> Real:
@@ -124,6 +125,14 @@ def tables(bits: int) -> dict[tuple[str, str], list[Real]]:
             chebyshev(-r_max, r_max),
             digits,
             10 if double else 5,
+        ),
+        ("EIGHTHS", "2^(j/8)."): [rounded(2 ** (mp.mpf(j) / 8), digits) for j in range(8)],
+        ("EXP_NARROW", "e^r = 1 + r p(r), for |r| <= ln(2) / 16."): fit(
+            lambda r: mp.expm1(r) / r,
+            lambda r: abs(r) / mp.exp(r),
+            chebyshev(-narrow, narrow),
+            digits,
+            7 if double else 3,
         ),
         ("COTH", "r coth(r / 2) = 2 + z p(z), for z = r^2 and |r| <= ln(2) / 2."): fit(
             lambda z: (mp.sqrt(z) * mp.coth(mp.sqrt(z) / 2) - 2) / z,

@@ -17,35 +17,31 @@ FA_INLINE V v_max(V a, V b) { return OP(max)(a, b); }
 FA_INLINE M v_lt(V a, V b) { return (M)OP(cmp)(a, b, _CMP_LT_OQ); }
 FA_INLINE M v_le(V a, V b) { return (M)OP(cmp)(a, b, _CMP_LE_OQ); }
 FA_INLINE M v_eq(V a, V b) { return (M)OP(cmp)(a, b, _CMP_EQ_OQ); }
+FA_INLINE M u_eq(U a, U b) { return (M)(a == b); }
 FA_INLINE V v_keep(M m, V a) { return (V)(m & (U)a); }
+
+FA_INLINE V v_reload_one(const void *from) {
+    V all;
+    __asm__ volatile("vbroadcasts" FA_PICK("s", "d") " %1, %0" : "=x"(all) : "m"(*(const T *)from));
+    return all;
+}
 
 FA_INLINE V v_select(M m, V a, V b) {
     __asm__("" : "+x"(m)); /* Or GCC turns the mask's sign bits into a mask once more. */
     return OP(blendv)(b, a, (V)m);
 }
 
-FA_INLINE V v_load_partial(const T *from, size_t count, V fill) {
-    const M inside = (M)_mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count * sizeof(T))),
-                                           _mm256_setr_epi32(0, 4, 8, 12, 16, 20, 24, 28));
-    return (V)((U)OP(maskload)(from, (__m256i)inside) | (~inside & (U)fill));
-}
-
-/* In pieces, because masked stores are very slow on AMD. */
-FA_INLINE void v_store_partial(T *to, size_t count, V value) {
-    const size_t bytes = count * sizeof(T);
-    char *at = (char *)to;
-    __m128i piece = _mm256_castsi256_si128((__m256i)value);
-    if (bytes & 16) {
-        _mm_storeu_si128((void *)at, piece);
-        piece = _mm256_extracti128_si256((__m256i)value, 1);
-        at += 16;
-    }
-    if (bytes & 8) {
-        _mm_storel_epi64((void *)at, piece);
-        piece = _mm_srli_si128(piece, 8);
-        at += 8;
-    }
-    if (bytes & 4) _mm_store_ss((float *)at, _mm_castsi128_ps(piece));
+FA_INLINE U u_lookup(const UT *table, U index) {
+#if FA_BITS == 32
+    return (U)_mm256_permutevar8x32_epi32((__m256i)v_load(table), (__m256i)index);
+#else /* Only 32-bit lanes can be picked from eight, so the halves are looked up apart. */
+    typedef uint32_t Halves __attribute__((vector_size(32)));
+    Halves lows = {0}, highs = {0};
+    FA_UNROLLED for (int i = 0; i < 8; i++) lows[i] = (uint32_t)table[i], highs[i] = table[i] >> 32;
+    const __m256i low = _mm256_permutevar8x32_epi32((__m256i)lows, (__m256i)index);
+    const __m256i high = _mm256_permutevar8x32_epi32((__m256i)highs, (__m256i)index);
+    return (U)_mm256_blend_epi32(low, _mm256_slli_epi64(high, 32), 0xaa);
+#endif
 }
 
 FA_INLINE void v_stream(void *to, V value) { OP(stream)((T *)to, value); }
@@ -73,6 +69,9 @@ FA_INLINE U u_load_u8(const void *from) {
 }
 
 #if FA_BITS == 32
+FA_INLINE U u_min(U a, U b) { return (U)_mm256_min_epu32((__m256i)a, (__m256i)b); }
+FA_INLINE U u_max(U a, U b) { return (U)_mm256_max_epu32((__m256i)a, (__m256i)b); }
+
 FA_INLINE V v_load_f16(const void *from) { return _mm256_cvtph_ps(_mm_loadu_si128(from)); }
 
 FA_INLINE void v_store_f16(void *to, V value) {

@@ -22,12 +22,14 @@ FA_INLINE M v_eq(V a, V b) { return COMPARE(a, b, _CMP_EQ_OQ); }
 FA_INLINE V v_select(M m, V a, V b) { return OP(mask_blend)(m, b, a); }
 FA_INLINE V v_keep(M m, V a) { return OP(maskz_mov)(m, a); }
 
-FA_INLINE V v_load_partial(const T *from, size_t count, V fill) {
-    return OP(mask_loadu)(fill, (M)((1u << count) - 1), from);
+FA_INLINE M u_eq(U a, U b) {
+    return FA_PICK(_mm512_cmpeq_epi32_mask, _mm512_cmpeq_epi64_mask)((__m512i)a, (__m512i)b);
 }
 
-FA_INLINE void v_store_partial(T *to, size_t count, V value) {
-    OP(mask_storeu)(to, (M)((1u << count) - 1), value);
+FA_INLINE U u_lookup(const UT *table, U index) {
+    U repeated = {0};
+    FA_UNROLLED for (int i = 0; i < W; i++) repeated[i] = table[i % 8];
+    return (U)OP(permutexvar)((__m512i)index, (V)repeated);
 }
 
 FA_INLINE void v_stream(void *to, V value) { OP(stream)((T *)to, value); }
@@ -56,6 +58,9 @@ FA_INLINE U u_load_u8(const void *from) {
 }
 
 #if FA_BITS == 32
+FA_INLINE U u_min(U a, U b) { return (U)_mm512_min_epu32((__m512i)a, (__m512i)b); }
+FA_INLINE U u_max(U a, U b) { return (U)_mm512_max_epu32((__m512i)a, (__m512i)b); }
+
 FA_INLINE V v_load_f16(const void *from) { return _mm512_cvtph_ps(_mm256_loadu_si256(from)); }
 
 FA_INLINE void v_store_f16(void *to, V value) {

@@ -1,9 +1,10 @@
-/* What NEON and portable code share: vectors of 16 bytes, with no masked or streaming moves. */
+/* What NEON and portable code share: vectors of 16 bytes, with no streaming moves. */
 typedef U M;
 
 FA_INLINE M v_lt(V a, V b) { return (M)(a < b); }
 FA_INLINE M v_le(V a, V b) { return (M)(a <= b); }
 FA_INLINE M v_eq(V a, V b) { return (M)(a == b); }
+FA_INLINE M u_eq(U a, U b) { return (M)(a == b); }
 FA_INLINE V v_select(M m, V a, V b) { return (V)((m & (U)a) | (~m & (U)b)); }
 /* v_select(m, a, 0). */
 FA_INLINE V v_keep(M m, V a) { return (V)(m & (U)a); }
@@ -16,15 +17,8 @@ FA_INLINE V v_sqrt(V a) {
     return a;
 }
 
-/* These touch only the first `count` elements, for count < W. */
-FA_INLINE V v_load_partial(const T *from, size_t count, V fill) {
-    FA_UNROLLED for (size_t i = 0; i < W - 1; i++) if (i < count) fill[i] = from[i];
-    return fill;
-}
-
-FA_INLINE void v_store_partial(T *to, size_t count, V value) {
-    FA_UNROLLED for (size_t i = 0; i < W - 1; i++) if (i < count) to[i] = value[i];
-}
+FA_INLINE U u_min(U a, U b) { return (U)v_select((M)(a < b), (V)a, (V)b); }
+FA_INLINE U u_max(U a, U b) { return (U)v_select((M)(b < a), (V)a, (V)b); }
 
 /* An aligned store that may bypass the cache, and what makes it visible to other threads. */
 FA_INLINE void v_stream(void *to, V value) { v_store(to, value); }

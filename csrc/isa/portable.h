@@ -16,6 +16,11 @@ FA_MAYBE_INLINE V v_fma(V a, V b, V c) {
     return sum;
 }
 
+FA_INLINE U u_lookup(const UT *table, U index) {
+    FA_UNROLLED for (int i = 0; i < W; i++) index[i] = table[index[i] & 7];
+    return index;
+}
+
 #if FA_BITS == 32
 FA_MAYBE_INLINE V v_load_f16(const void *from) {
     const U half = u_load_u16(from), moved = (half & 0x7fff) << 13;

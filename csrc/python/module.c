@@ -3,15 +3,6 @@
 #include "glue.h"
 
 PyObject *fa_exports;
-int fa_bfloat16 = NPY_NOTYPE;
-
-int fa_dtype_of(int type_number) {
-    return type_number == NPY_FLOAT     ? FASTACT_FLOAT32
-           : type_number == NPY_DOUBLE  ? FASTACT_FLOAT64
-           : type_number == NPY_HALF    ? FASTACT_FLOAT16
-           : type_number == fa_bfloat16 ? FASTACT_BFLOAT16
-                                        : -1;
-}
 
 int fa_ready_backend(const fa_kernel *kernel, int dtype, size_t count) {
     const int backend = fa_choose(kernel, dtype, count), working = fa_working(dtype);
@@ -35,8 +26,7 @@ static PyMethodDef functions[] = {
     {"api_capsule", api_capsule, METH_NOARGS, NULL},
     {"make_ufunc", fa_make_ufunc, METH_VARARGS, NULL},
     {"make_shortcut", fa_make_shortcut, METH_VARARGS, NULL},
-    {"plain_rows", (PyCFunction)(void (*)(void))fa_call_plain_rows, METH_FASTCALL, NULL},
-    {"rows", (PyCFunction)(void (*)(void))fa_call_rows, METH_FASTCALL, NULL},
+    {"make_row_shortcut", fa_make_row_shortcut, METH_VARARGS, NULL},
 };
 
 static int export_functions(PyObject *exports) {
@@ -84,15 +74,14 @@ int fa_kernel_backend(uintptr_t kernel, int dtype, size_t elements) {
     return fa_choose((fa_kernel *)kernel, dtype, elements);
 }
 
-int fa_program_backend(int program, int dtype, size_t elements) {
-    if (fa_pinned_backend() == FA_NUMBA) return FA_NUMBA;
-    return fa_choose_for_rows(&fa_programs[program], dtype, elements);
-}
-
 void fa_tune_kernel(uintptr_t kernel, int dtype, int size_class, int backend) {
     ((fa_kernel *)kernel)->choices[dtype][size_class] = (unsigned char)(backend + 1);
 }
 
-void fa_tune_program(int program, int dtype, int size_class, int backend) {
-    fa_programs[program].choices[dtype][size_class] = (unsigned char)(backend + 1);
+void fa_set_numba_routines(int program, int dtype, uintptr_t routines) {
+    fa_programs[program].numba[dtype] = (const fa_row_routines *)routines;
+}
+
+uintptr_t fa_c_routines(int program, int dtype, int backend) {
+    return (uintptr_t)&fa_row_units[backend][dtype]->programs[program];
 }

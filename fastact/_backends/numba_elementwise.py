@@ -63,7 +63,9 @@ class Compiled(NamedTuple):
 
 
 @compiling()
-def _compile(args: Sequence[Any], body: Callable[..., None], inline: bool = False) -> Compiled:
+def compile_function(
+    args: Sequence[Any], body: Callable[..., None], inline: bool = False
+) -> Compiled:
     """This skips Numba's front end, whose start-up takes longer than all the rest."""
 
     def define(name: str) -> Any:
@@ -84,10 +86,13 @@ def _compile(args: Sequence[Any], body: Callable[..., None], inline: bool = Fals
     return Compiled(library, function)
 
 
+def vector_bytes() -> int:
+    return 64 if binding.get_host_cpu_features().get("avx512f", False) else 32
+
+
 def _lanes(fmt: Format) -> int:
     """Each operation is on four machine vectors, which gives the same interleaving as in C."""
-    wide = binding.get_host_cpu_features().get("avx512f", False)
-    return (256 if wide else 128) // fmt.dtype.itemsize
+    return 4 * vector_bytes() // fmt.dtype.itemsize
 
 
 def _emit_loop(
@@ -122,7 +127,7 @@ def compile_loop(graph: Graph) -> Compiled:
         _emit_loop(builder, graph, (_WORD(0), count), _lanes(graph.inputs[0].fmt), operands)
 
     words = _WORD.as_pointer()
-    return _compile([_WORD, words, words, ir.IntType(32)], body)
+    return compile_function([_WORD, words, words, ir.IntType(32)], body)
 
 
 def compile_element(graph: Graph) -> Compiled:
@@ -134,7 +139,7 @@ def compile_element(graph: Graph) -> Compiled:
             builder.store(*pair)
 
     args = [real] * inputs + [real.as_pointer()] * len(graph.outputs)
-    return _compile(args, body, inline=True)
+    return compile_function(args, body, inline=True)
 
 
 def compile_span(graph: Graph, arrays: Sequence[bool]) -> Compiled:
@@ -152,7 +157,7 @@ def compile_span(graph: Graph, arrays: Sequence[bool]) -> Compiled:
             _emit_loop(builder, graph, (start, done), lanes, operands)
 
     inputs = [_WORD if array else llvm.type_of(fmt) for array in arrays]
-    return _compile([_WORD, *inputs, _WORD], body)
+    return compile_function([_WORD, *inputs, _WORD], body)
 
 
 def compile_ufunc(kernel: Kernel, trace: Callable[[Format], Graph]) -> np.ufunc:

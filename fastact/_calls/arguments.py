@@ -117,11 +117,15 @@ def check_positive(rounded: Array, name: str, or_zero: bool = False) -> None:
         raise ValueError(f"{must_be_positive(name, rounded.dtype, or_zero)}, not {bad[0]}")
 
 
+def compact(array: Array) -> Array:
+    """Return a view in which each axis that is broadcast has length 1."""
+    return array[(..., *(slice(None) if stride else slice(1) for stride in array.strides))]
+
+
 def clean(array: Array, dtype: DType) -> Array:
     """Return it aligned and in this dtype, without expanding any axis that is broadcast."""
     if array.dtype == dtype and array.flags.aligned:
         return array
-    compact = array[(..., *(slice(None) if stride else slice(1) for stride in array.strides))]
     with np.errstate(all="ignore"):
-        converted = compact.astype(dtype)
+        converted = compact(array).astype(dtype)
     return converted if converted.shape == array.shape else np.broadcast_to(converted, array.shape)

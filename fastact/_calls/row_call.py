@@ -1,204 +1,176 @@
-"""A row function's arguments, checked and handed to whichever backend runs its program."""
+"""A row function's arguments, checked and converted, and handed to whatever can run them."""
 
-import math
-from typing import Any, TypeAlias
+import functools
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._backends import extension
-from .._catalogue import ROW_PROGRAMS
+from .._backends.compiling import compiling, no_fork
+from .._catalogue import PER_ENTRY, ROLES, ROW_KERNELS, RowKernel
 from . import arguments as _arguments
 from . import dtypes as _dtypes
-from .dtypes import FLOAT32, FLOAT64, Array
+from . import routes
+from .dtypes import Array
+from .geometry import Geometry
+from .row_options import COMPANIONS, read_scale, read_temperature
 
-Axis: TypeAlias = int | tuple[int, ...] | None
+if TYPE_CHECKING:
+    from .._backends.row_steps import Steps
 
-PROGRAM_INDEX = {name: index for index, name in enumerate(ROW_PROGRAMS)}
-
-#: The whole of a call that needs no conversion, in C. It returns None for every other call.
-plain_rows = extension.exports.get("plain_rows", lambda *arguments: None)
-
-
-def normalise_axes(axis: Axis, ndim: int) -> tuple[int, ...]:
-    """As in NumPy's reductions, a 0-d array also accepts axis 0 and -1."""
-    if type(axis) is int and -ndim <= axis < ndim:
-        return (axis % ndim,)
-    if axis is None:
-        return tuple(range(ndim))
-    given = axis if isinstance(axis, tuple | list) else (axis,)
-    axes = tuple(_arguments.one_axis(each, ndim or 1) for each in given)
-    if len(set(axes)) < len(axes):
-        raise ValueError(f"axis {axis} names an axis twice")
-    return axes[:ndim]
+#: The roles of arguments that are not named after theirs.
+_ROLES = {"return_logsumexp": "pair", "return_sign": "pair", "dim": "foreign"}
+#: Up to this many elements, a converted copy is no more than scratch.
+_SMALL = 1 << 16
 
 
-def _temperature(value: Any, working: _dtypes.DType) -> float:
-    if not isinstance(value, float):
-        given = _arguments.as_array(value, "temperature")
-        if given.ndim:
-            raise TypeError(f"temperature must be one number, not an array of shape {given.shape}")
-    number = float(value)
-    if not 1e-30 < number < 1e30:
-        _arguments.check_positive(_arguments.clean(np.array(number), working), "temperature")
-    return number
+class RowCall:
+    """The operands of one call. Those with a value per row have the row's axes, as 1."""
+
+    def __init__(self, kernel: RowKernel, given: Mapping[str, Any]) -> None:
+        self.kernel, self.keepdims = kernel, bool(given.get("keepdims"))
+        pair = any(given.get(name) for name, role in _ROLES.items() if role == "pair")
+        self.results = kernel.results[: 1 + pair]
+        if "grad" in kernel.arrays and given["grad"] is None:
+            raise TypeError("grad must be an array or a number, not None")
+        data = {name: given[name] for name, role in kernel.arrays.items() if role in ("x", "grad")}
+        arrays, self.dtype = _arguments.as_data(data)
+        if asked := given.get("dtype") is not None:
+            self.dtype = _dtypes.requested(given["dtype"])
+        working = _dtypes.working_type(self.dtype)
+        entries = {
+            name: np.asarray(array)
+            if asked and array.size > _SMALL
+            else _arguments.clean(np.asarray(array), self.dtype)
+            for name, array in zip(data, arrays, strict=True)
+        }
+        entries |= {
+            k: read(given[k], self.dtype)
+            for k, read in COMPANIONS.items()
+            if given.get(k) is not None
+        }
+        temperature = read_temperature(given.get("temperature", 1.0), working)
+        rows = self.rows = Geometry.of(
+            {**entries, "temperature": temperature} if temperature.ndim else entries, given["axis"]
+        )
+        self.scale = read_scale(given.get("scale", 1.0), working)
+
+        self.operands = {kernel.arrays[name]: array for name, array in entries.items()}
+        self.operands["temperature"] = temperature
+        if self.operands["x"].shape != rows.shape:
+            self.operands["x"] = np.broadcast_to(self.operands["x"], rows.shape)
+        # One ordinary weight for all entries is only an added logarithm.
+        self.weight, b = 1.0, self.operands.get("b")
+        if b is not None and not b.ndim and 0 < abs(float(b)) < np.inf:
+            self.weight = float(self.operands.pop("b"))
+        if "row_grad" in kernel.needs:
+            grad = _arguments.clean(np.asarray(_arguments.as_array(given["grad"], "grad")), working)
+            self.operands["row_grad"] = rows.per_row(grad, "grad", self.keepdims)
+        if "labels" in given:
+            self.operands["labels"] = rows.per_row(rows.check_labels(given["labels"]), "labels")
+
+    def run(self, out: Any) -> Any:
+        per_entry = self.results[0] in PER_ENTRY
+        if out is not None:
+            shape = self.rows.shape if per_entry else self.rows.row_shape(self.keepdims)
+            _arguments.check_out(out, shape, self.dtype)
+        target = (
+            np.asarray(out) if out is not None and per_entry and out.dtype == self.dtype else None
+        )
+        direct = None if target is None else self._run(target)
+        results = direct or self._run(None)
+        assert results
+        for k, name in enumerate(self.results):
+            result = (
+                results[k]
+                if self.keepdims or name in PER_ENTRY
+                else results[k].squeeze(self.rows.axes)
+            )
+            results[k] = result if result.ndim else result[()]
+        if out is not None:
+            results[0] = out if direct else deliver(results[0], out)
+        return results[0] if len(results) == 1 else tuple(results)
+
+    def _run(self, out: Array | None) -> list[Any] | None:
+        """Returns None if `out` cannot be written while the inputs are read."""
+        x = self.operands["x"]
+        converts = x.dtype != self.dtype and not (
+            x.flags.aligned and (x.dtype.name, self.dtype.name) in _MOVED
+        )
+        if not extension.lib or converts:
+            return self._run_in_steps(out)
+        roles: dict[str, Any] = dict.fromkeys(ROLES) | self.operands
+        if "labels" in self.operands and len(self.rows.axes) > 1:  # C counts through them in order.
+            axes, positions = sorted(self.rows.axes), self.rows.locate(roles["labels"])
+            lengths = [self.rows.shape[axis] for axis in axes]
+            roles["labels"] = np.ravel_multi_index([positions[axis] for axis in axes], lengths)
+        roles |= {"out": out, "axis": tuple(sorted(self.rows.axes)), "keepdims": True}
+        roles |= {"pair": len(self.results) > 1, "scale": self.scale, "dtype": self.dtype}
+        if not roles["temperature"].ndim:
+            roles["temperature"] = float(roles["temperature"])
+        if self.weight != 1:
+            roles["b"] = self.weight
+        results = _attempt(self.kernel.code)(*roles.values())
+        return (
+            results
+            if results is None
+            else [np.asarray(r) for r in (results if roles["pair"] else [results])]
+        )
+
+    def steps(self) -> "Steps":
+        with no_fork():
+            from .._backends.row_steps import Steps, choose_program
+
+        program = choose_program(self.kernel.name, {*self.operands, *self.results})
+        return Steps(program, self.rows.axes, self.dtype, self.scale, self.weight)
+
+    def spread(self) -> dict[str, Array]:
+        """Return the operands with every axis of the call."""
+        shapes = self.rows.row_shape(), self.rows.shape
+        return {
+            name: array
+            if array.shape == shapes[name in PER_ENTRY]
+            else np.broadcast_to(array, shapes[name in PER_ENTRY])
+            for name, array in self.operands.items()
+        }
+
+    def _run_in_steps(self, out: Array | None) -> list[Any] | None:
+        arrays = self.spread()
+        x = arrays["x"]
+        if out is not None and any(
+            np.may_share_memory(array, out) and not (name in PER_ENTRY and _coincide(array, out))
+            for name, array in arrays.items()
+        ):
+            return None
+        first = [slice(1 if k in self.rows.axes else None) for k in range(x.ndim)]
+        per_row = x[(*first, ...)]
+        per_row = per_row if per_row.shape == self.rows.row_shape() else arrays["temperature"]
+        for name in self.results:
+            like = x if name in PER_ENTRY else per_row
+            arrays[name] = (
+                out
+                if name == "out" and out is not None
+                else _arguments.empty_like(like, self.dtype)
+            )
+        if "labels" in arrays:
+            index = self.rows.entries_at(self.rows.locate(arrays.pop("labels")))
+            arrays["picked"] = _arguments.clean(np.array(x[index]), self.dtype)
+            arrays.setdefault("result", np.empty(self.rows.row_shape(), self.dtype))
+        if x.size or "result" in arrays:
+            self.steps().run(arrays)
+        if "picked" in arrays and "out" in arrays:
+            arrays["out"][index] = arrays["result"]
+        return [arrays[name] for name in self.results]
 
 
-def _is_ready(value: Any) -> bool:
-    """Whether the backends can take it as it is."""
-    plain = type(value) is np.ndarray and (value.dtype is FLOAT32 or value.dtype is FLOAT64)
-    return plain and bool(value.flags.aligned)
+#: What the C core converts on the way, as (from, to).
+_MOVED = {("float32", "float64"), ("float64", "float32"), ("float16", "float32")}
 
 
 def _coincide(a: Array, b: Array) -> bool:
     """Whether they are the same elements."""
-    return a is b or (
-        (a.ctypes.data, a.strides, a.shape, a.dtype) == (b.ctypes.data, b.strides, b.shape, b.dtype)
-    )
-
-
-class RowCall:
-    """The operands of one call. `grad` is data like x, and `b` is a parameter like `bias`."""
-
-    __slots__ = ("axes", "bias", "dtype", "partner", "temperature", "where", "x")
-
-    def __init__(
-        self,
-        x: Any,
-        axis: Axis,
-        where: Any = None,
-        bias: Any = None,
-        temperature: Any = 1.0,
-        *,
-        name: str = "x",
-        grad: Any = None,
-        b: Any = None,
-        row_grad: Any = None,
-    ) -> None:
-        self.where: Array | None = None
-        self.bias: Array | None = None
-        self.partner: Array | None = None
-        either = row_grad if grad is None else grad
-        if _is_ready(x) and (either is None or (_is_ready(either) and either.dtype is x.dtype)):
-            self.x: Array = x
-            self.partner = grad
-        else:
-            self._take_data(name, x, either, is_partner=grad is not None)
-        self.dtype = self.x.dtype
-        fits = self.partner is None or self.partner.shape == self.x.shape
-        if not (where is None and bias is None and b is None and fits):
-            self._take_companions(name, where, bias, b)
-        self.axes = normalise_axes(axis, self.x.ndim)
-        plain = type(temperature) is float and temperature == 1
-        self.temperature = (
-            1.0 if plain else _temperature(temperature, _dtypes.working_type(self.dtype))
-        )
-
-    def _take_data(self, name: str, x: Any, grad: Any, is_partner: bool) -> None:
-        given = {name: x} if grad is None else {name: x, "grad": grad}
-        arrays, dtype = _arguments.as_data(given)
-        self.x = _arguments.clean(np.asarray(arrays[0]), dtype)
-        if is_partner:
-            self.partner = _arguments.clean(np.asarray(arrays[1]), dtype)
-
-    def _take_companions(self, name: str, where: Any, bias: Any, b: Any) -> None:
-        arrays = {name: self.x}
-        if self.partner is not None:
-            arrays["grad"] = self.partner
-        if b is not None:
-            self.partner = arrays["b"] = self.parameter(b, "b")
-        if bias is not None:
-            self.bias = arrays["bias"] = self.parameter(bias, "bias")
-        if where is not None:
-            self.where = arrays["where"] = np.asarray(_arguments.read(where, "where"))
-            if self.where.dtype != np.bool_:
-                raise TypeError(f"where must be boolean, not {self.where.dtype}")
-        shape = _arguments.common_shape(arrays)
-        if shape != self.x.shape:
-            self.x = np.broadcast_to(self.x, shape)
-
-    def parameter(self, value: Any, name: str) -> Array:
-        """Return it rounded to the working type. The backends widen x's own type as they go."""
-        array = np.asarray(_arguments.as_array(value, name))
-        same = array.dtype == self.dtype
-        return _arguments.clean(array, self.dtype if same else _dtypes.working_type(self.dtype))
-
-    def row_shape(self, keepdims: bool = True) -> tuple[int, ...]:
-        shape = list(self.x.shape)
-        if not keepdims:
-            return tuple([n for axis, n in enumerate(shape) if axis not in self.axes])
-        for axis in self.axes:
-            shape[axis] = 1
-        return tuple(shape)
-
-    def per_row(self, array: Array, name: str, keepdims: bool = False) -> Array:
-        """Return an argument that has one value for each row, with the row's axes as 1."""
-        shape = self.row_shape(keepdims)
-        if array.shape != shape:
-            try:
-                array = np.broadcast_to(array, shape)
-            except ValueError:
-                raise ValueError(
-                    f"{name} has shape {array.shape}, but there is a row for each of {shape}"
-                ) from None
-        return array if keepdims else array.reshape(self.row_shape())
-
-    def new_per_row(self) -> Array:
-        """Return room for one result per row, in x's memory order."""
-        if self.x.ndim - len(self.axes) < 2 or 0 in self.x.strides:
-            return np.empty(self.row_shape(), self.dtype)
-        return np.empty_like(self.x, shape=self.row_shape())
-
-    def squeezed(self, per_row: Array, keepdims: bool = False) -> Any:
-        result = per_row if keepdims else per_row.squeeze(self.axes)
-        return result if result.ndim else result[()]
-
-    def locate_labels(self, labels: Any) -> tuple[Array, ...]:
-        """Return the index of each row's labelled entry. Several axes count as one, in C order."""
-        array = np.asarray(_arguments.read(labels, "labels"))
-        if array.dtype.kind not in "iu" and array.size:
-            raise TypeError(f"labels must be integers, not {array.dtype}")
-        length = math.prod([self.x.shape[axis] for axis in self.axes])
-        rest = array.astype(np.intp, copy=False)
-        if np.count_nonzero(outside := rest.view(np.uintp) >= length):  # Negative ones too.
-            raise ValueError(f"labels must lie in [0, {length}), and one is {array[outside][0]}")
-        rest = self.per_row(rest, "labels")
-        index: list[Any] = [
-            rest
-            if axis in self.axes
-            else np.arange(n).reshape((n,) + (1,) * (rest.ndim - axis - 1))
-            for axis, n in enumerate(rest.shape)
-        ]
-        for axis in self.axes[:0:-1]:
-            rest, index[axis] = np.divmod(rest, self.x.shape[axis])
-        if self.axes:
-            index[self.axes[0]] = rest
-        return tuple(index)
-
-    def run(self, program: str, out: Array | None, *per_row: Array | None) -> None:
-        """`per_row` holds the last operands of an fa_row_call: grad, picked, result and sign."""
-        operands = (self.x, self.partner, self.bias, self.where, out, *per_row)
-        if extension.lib and extension.exports["rows"](
-            PROGRAM_INDEX[program], self.axes, self.temperature, *operands
-        ):
-            return
-        from .._backends import numba_rows
-
-        numba_rows.run(program, self.axes, self.temperature, *operands)
-
-    def entries(self, program: str, out: Any, *per_row: Array | None) -> Any:
-        """Run a program that has a result for each entry, and return that."""
-        if out is None:
-            result = _arguments.empty_like(self.x, self.dtype)
-            self.run(program, result, *per_row)
-            return result if result.ndim else result[()]
-        _arguments.check_out(out, self.x.shape, self.dtype)
-        inputs = [a for a in (self.x, self.partner, self.bias, self.where) if a is not None]
-        entangled = [a for a in inputs if np.may_share_memory(a, out) and not _coincide(a, out)]
-        entangled += [a for a in per_row if a is not None and np.may_share_memory(a, out)]
-        if out.dtype == self.dtype and out.flags.aligned and not entangled:
-            self.run(program, out, *per_row)
-            return out
-        return deliver(self.entries(program, None, *per_row), out)
+    return (a.ctypes.data, a.strides, a.dtype) == (b.ctypes.data, b.strides, b.dtype)
 
 
 def deliver(result: Any, out: Any) -> Any:
@@ -206,3 +178,41 @@ def deliver(result: Any, out: Any) -> Any:
     with np.errstate(all="ignore"):
         np.copyto(out, result, casting="unsafe")
     return out
+
+
+@functools.cache
+def _attempt(code: int) -> Any:
+    return extension.exports["make_row_shortcut"](code, bytes(range(len(ROLES))), lambda *_: None)
+
+
+def row_call(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Return what a public row function passes all its arguments to, in order.
+
+    With the extension that is a shortcut in C, which passes on whatever needs checking.
+    """
+    kernel, code = ROW_KERNELS[function.__name__], function.__code__
+    names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    routed = [k for k, name in enumerate(names) if name in (*kernel.arrays, "scale", "out")]
+
+    def general(*values: Any) -> Any:
+        given = dict(zip(names, values, strict=True))
+        if route := routes.find(*[values[k] for k in routed], dim=given["dim"]):
+            return route.rows(function, *values)
+        return RowCall(kernel, given).run(given.get("out"))
+
+    if not extension.lib:
+        return general
+    roles = bytes(ROLES.index(kernel.arrays.get(name) or _ROLES.get(name, name)) for name in names)
+    shortcut: Callable[..., Any] = extension.exports["make_row_shortcut"](
+        kernel.code, roles, general
+    )
+    return shortcut
+
+
+def _compile_rows(program: int, working: int, group: int) -> None:
+    with compiling():
+        from .._backends.numba_rows import compile_routines
+    extension.lib.fa_set_numba_routines(program, working, compile_routines(program, working, group))
+
+
+extension.exports["compile_rows"] = _compile_rows

@@ -1,10 +1,11 @@
-"""Print a graph as C statements over the vector types of csrc/vector.h."""
+"""Print graphs and routines as C over the vector types of csrc/vector.h."""
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from .._formulas.graph import Expr, Graph, schedule
+from .routines import Branch, Loop, Prefetch, Report, Routine, Statement, Step, Word
 
 #: With more constants than this, a loop cannot keep them all in registers.
 _SPARE_REGISTERS = 7
@@ -23,6 +24,8 @@ _OPERATORS = {
     "real": "(V){}",
     "shl": "{} << {count}",
     "shr": "{} >> {count}",
+    "lower": "v_lower({}, {}, {count})",
+    "upper": "v_upper({}, {}, {count})",
 }
 
 
@@ -49,9 +52,11 @@ def _operation(node: Expr, name: Callable[[Expr], str]) -> str:
     if node.op == "select" and _is_zero(node.args[1]):
         return f"v_keep((M)~{name(node.args[0])}, {name(node.args[2])})"
     args = [name(arg) for arg in node.args]
+    if node.op == "lookup":
+        return f"U_LOOKUP({args[0]}, {', '.join(f'{entry:#x}u' for entry in node.value)})"
     if node.op in _OPERATORS:
         return _OPERATORS[node.op].format(*args, count=node.value)
-    return f"v_{node.op}({', '.join(args)})"
+    return f"{'u' if node.args[0].kind == 'bits' else 'v'}_{node.op}({', '.join(args)})"
 
 
 def statements(graph: Graph, sources: Sequence[str], targets: Sequence[str]) -> list[str]:
@@ -87,3 +92,79 @@ def statements(graph: Graph, sources: Sequence[str], targets: Sequence[str]) -> 
 def function(signature: str, graph: Graph, sources: Sequence[str], targets: Sequence[str]) -> str:
     body = "".join(f"    {line}\n" for line in statements(graph, sources, targets))
     return f"FA_INLINE void {signature} {{\n{body}}}\n"
+
+
+def _word(word: Word, held: dict[Word, str] | None = None) -> str:
+    """`held` collects the words that a statement has to name first."""
+    if word.op == "const":
+        return str(word.number)
+    if word.op == "any":
+        return f"v_any(v{word.number})"
+    if word.op == "held" and held is not None:
+        return held.setdefault(word.args[0], f"held{len(held)}")
+    if not word.args:
+        return f"i{word.number}" if word.op == "index" else "f{}_{}".format(*word.position)
+    a, b = (_word(arg, held) for arg in word.args)
+    return f"FA_MIN({a}, {b})" if word.op == "min" else f"({a} {word.op} {b})"
+
+
+_READS = {
+    "vector": "v_load((char *){})",
+    "slot": "v_reload((char *){})",
+    "splat": "v_reload_one((char *){})",
+    "bytes": "(V)u_load_u8((char *){})",
+    "byte": "(V)u_splat(*(uint8_t *){})",
+    "count": "v_count({})",
+    "variable": "v{}",
+}
+
+
+def _straight(statement: Step | Prefetch) -> list[str]:
+    held: dict[Word, str] = {}
+    if isinstance(statement, Prefetch):
+        lines = [f"__builtin_prefetch((char *){_word(at, held)});" for at in statement.addresses]
+    else:
+        reads = [_READS[kind].format(_word(at, held)) for kind, at in statement.sources]
+        writes = [
+            f"v{at.number} = {{}};"
+            if kind == "variable"
+            else f"v_store((char *){_word(at, held)}, {{}});"
+            for kind, at in statement.targets
+        ]
+        lines = statements(statement.graph, reads, writes)
+    bases = [f"const ptrdiff_t {name} = fa_held({_word(base)});" for base, name in held.items()]
+    return ["{", *bases, *lines, "}"]
+
+
+def _lines(body: Sequence[Statement]) -> Iterator[str]:
+    for statement in body:
+        match statement:
+            case Step() | Prefetch():
+                yield from _straight(statement)
+            case Loop(index, start, condition, following, inside):
+                i, first, more, step = map(_word, (index, start, condition, following))
+                yield from (
+                    f"for (ptrdiff_t {i} = {first}; {more}; {i} = {step}) {{",
+                    *_lines(inside),
+                    "}",
+                )
+            case Branch(condition, inside, otherwise):
+                yield from (
+                    f"if ({_word(condition)} != 0) {{",
+                    *_lines(inside),
+                    "} else {",
+                    *_lines(otherwise),
+                    "}",
+                )
+            case Report(field, value):
+                yield "p{}->words[{}] = {};".format(*field.position, _word(value))
+
+
+def routine_body(routine: Routine) -> str:
+    """Its arguments are the pieces p0, p1 and so on."""
+    fields = [
+        "const ptrdiff_t f{0}_{1} FA_UNUSED = p{0}->words[{1}];".format(*field.position)
+        for field in routine.fields
+    ]
+    variables = [f"V v{k} FA_UNUSED = {{0}};" for k in range(routine.variable_count)]
+    return "\n".join(["{", *fields, *variables, *_lines(routine.body), "}\n"])

@@ -3,35 +3,22 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from .._catalogue import KERNELS, ROW_PROGRAMS, Kernel
-from .._formulas import reductions
-from .._formulas.graph import FORMATS, Format, Graph, interleave, schedule, symbol
+from .._catalogue import KERNELS, Kernel
+from .._formulas.graph import FORMATS, Format, Graph, interleave, symbol
 from .._formulas.kernels import cost, trace
-from .._formulas.programs import (
-    PROGRAMS,
-    TEMPER,
-    Stage,
-    Sweep,
-    trace_finish,
-    trace_join,
-    trace_sweep,
-)
-from .._formulas.rows import Row
-from .c import function, literal
+from . import c_rows
+from .c import function
 
-INSTRUCTION_SETS = ("avx512", "avx2", "neon", "portable")
+#: The bytes in a vector of each, as its header in csrc/isa/ has them.
+INSTRUCTION_SETS = {"avx512": 64, "avx2": 32, "neon": 16, "portable": 16}
 #: Vectors that an elementwise loop works on at once.
 UNROLL = 4
-#: A sweep that costs more than this is bound by arithmetic, not by memory.
+#: A formula that costs more than this is bound by arithmetic, not by memory.
 _HEAVY = 12
 #: Up to this cost, a float32 formula gains more from spare registers than from close interleaving.
 _SHORT = 20
 #: Up to this cost, a forward formula is compiled a second time, for its own format alone.
 _BRIEF = 32
-
-_STAGES = list(dict.fromkeys(stage for p in PROGRAMS.values() for stage in p.stages))
-_SWEEPS = list(dict.fromkeys(stage.sweep for stage in _STAGES))
-_FINISHES = {stage.finish.__name__: stage for stage in _STAGES if stage.finish}
 
 
 def _loop_of(kernel: Kernel) -> Kernel:
@@ -83,67 +70,6 @@ def _elementwise(fmt: Format) -> Iterator[str]:
     yield f"#define LOOPS {', '.join(f'{kernel.name}_loop' for kernel in _LOOPS)}\n"
 
 
-def _sweep(sweep: Sweep, fmt: Format) -> Iterator[str]:
-    parts, slots = 2 * len(sweep.reductions), len(Row._fields)
-    single = trace_sweep(sweep, fmt, 1)
-    needed = set(schedule(single.outputs))
-    used = [k for k in range(slots) if single.inputs[k] in needed]
-    totals, updates = _indexed("totals[#]", parts), _indexed("totals[#] = {};", parts)
-    for suffix, count in (("single", 1), ("group", reductions.GROUP)):
-        fetch = "v_reload" if count > 1 and cost(single) > _HEAVY else "v_load"
-        state = [f"{fetch}(state[{used.index(k)}])" if k in used else "" for k in range(slots)]
-        operands = _indexed("z[#]", count) + _indexed("w[#]", count * (sweep.operands - 1))
-        yield function(
-            f"{sweep.name}_{suffix}(const T *const *state, V *totals, V *z, const V *w)",
-            trace_sweep(sweep, fmt, count),
-            state + totals + operands,
-            updates + _indexed("z[#] = {};", 0 if sweep.stores == "nothing" else count),
-        )
-    for join in (reductions.Reduction.fold, reductions.Reduction.merge):
-        yield function(
-            f"{sweep.name}_{join.__name__}(V *totals, const V *more)",
-            trace_join(sweep, fmt, join),
-            totals + _indexed("more[#]", parts),
-            updates,
-        )
-    starts = [literal(start) for r in sweep.reductions for start in (r.start, 0.0)]
-    yield _instantiate(
-        "row_sweep.h",
-        NAME=sweep.name,
-        SLOTS=f"{{{', '.join(map(str, [*used, 0]))}}}",
-        SLOT_COUNT=len(used),
-        STARTS=f"{{{', '.join([*starts, '0'])}}}",
-        PARTS=parts,
-        PARTNER=sweep.operands - 1,
-        STORES=int(sweep.stores != "nothing"),
-        HEAVY=int(cost(single) > _HEAVY),
-    )
-
-
-def _finish(name: str, stage: Stage, fmt: Format) -> Iterator[str]:
-    graph, slots = trace_finish(stage, fmt), len(Row._fields)
-    changed = [k for k in range(slots) if graph.outputs[k] is not graph.inputs[k]]
-    lines = _indexed("state + # * width", slots)
-    lines += _indexed("totals + # * width", len(graph.inputs) - slots)
-    for suffix, count in (("single", 1), ("group", UNROLL)):
-        yield function(
-            f"{name}_{suffix}(T *state, const T *totals, size_t width)",
-            _unrolled(Graph(graph.inputs, [graph.outputs[k] for k in changed]), count),
-            [f"v_load({line} + {u} * W)" for line in lines for u in range(count)],
-            [f"v_store({lines[k]} + {u} * W, {{}});" for k in changed for u in range(count)],
-        )
-    yield f"DEFINE_FINISH({name})\n"
-
-
-def _rows(fmt: Format) -> Iterator[str]:
-    for sweep in _SWEEPS:
-        yield from _sweep(sweep, fmt)
-    for name, stage in _FINISHES.items():
-        yield from _finish(name, stage, fmt)
-    yield f"#define SWEEPS {', '.join(f'SWEEP({sweep.name})' for sweep in _SWEEPS)}\n"
-    yield f"#define FINISHES {', '.join(f'{name}_finish' for name in _FINISHES)}\n"
-
-
 def _kernel_entry(kernel: Kernel) -> str:
     loop = _loop_of(kernel)
     positive = sum(p.positive << k for k, p in enumerate(kernel.parameters))
@@ -157,43 +83,10 @@ def _kernel_entry(kernel: Kernel) -> str:
     )
 
 
-def _stage_entry(stage: Stage) -> str:
-    sweep = stage.sweep
-    finish = list(_FINISHES).index(stage.finish.__name__) if stage.finish else -1
-    return (
-        f"{{.sweep = {_SWEEPS.index(sweep)}, .finish = {finish}, "
-        f".parts = {2 * len(sweep.reductions)}, .stores = FA_STORES_{sweep.stores.upper()}, "
-        f".tempers = {int(sweep is TEMPER)}}}"
-    )
-
-
-def _program_entry(name: str) -> str:
-    stages, dropped = PROGRAMS[name]
-    partner = max(stage.sweep.operands for stage in stages) - 1
-    return (
-        f'{{.name = "{name}", .dropped = {literal(dropped)}, .partner = {partner}, '
-        f".stage_count = {len(stages)}, .stages = {{{', '.join(map(_stage_entry, stages))}}}}}"
-    )
-
-
 def _tables() -> Iterator[str]:
-    constants = {
-        "UNROLL": UNROLL,
-        "CHUNK": reductions.CHUNK,
-        "SHORT_ROW_BYTES": reductions.SHORT_ROW_BYTES,
-        "LANE_BYTES": reductions.LANE_BYTES,
-        "GROUP": reductions.GROUP,
-        "KERNEL_COUNT": len(KERNELS),
-        "PROGRAM_COUNT": len(ROW_PROGRAMS),
-        "MAX_STAGES": max(len(program.stages) for program in PROGRAMS.values()),
-        "MAX_PARTS": max(2 * len(sweep.reductions) for sweep in _SWEEPS),
-        "SLOTS": len(Row._fields),
-        **{f"PROGRAM_{name.upper()}": k for k, name in enumerate(ROW_PROGRAMS)},
-        **{f"SLOT_{name.upper()}": k for k, name in enumerate(Row._fields)},
-    }
-    yield from (f"#define FA_{name} {value}" for name, value in constants.items())
+    yield f"#define FA_UNROLL {UNROLL}\n#define FA_KERNEL_COUNT {len(KERNELS)}"
     yield ", \\\n    ".join(map(_kernel_entry, KERNELS.values())).join(("#define FA_KERNELS ", ""))
-    yield ", \\\n    ".join(map(_program_entry, ROW_PROGRAMS)).join(("#define FA_PROGRAMS ", "\n"))
+    yield from c_rows.tables()
 
 
 def write(folder: Path) -> list[Path]:
@@ -204,15 +97,19 @@ def write(folder: Path) -> list[Path]:
     """
     texts = {"tables.h": "\n".join(_tables())}
     for fmt in FORMATS:
-        for kind, emit in (("rows", _rows), ("elementwise", _elementwise)):
-            formulas = f"{kind}_f{fmt.bits}.h"
-            texts[formulas] = "\n".join(emit(fmt))
-            for isa in INSTRUCTION_SETS:
+        texts[f"elementwise_f{fmt.bits}.h"] = "\n".join(_elementwise(fmt))
+        for width in dict.fromkeys(INSTRUCTION_SETS.values()):
+            texts[f"rows_{width}_f{fmt.bits}.h"] = "\n".join(c_rows.routines(fmt, width))
+        for isa, width in INSTRUCTION_SETS.items():
+            for kind, unit, formulas in (
+                ("rows", "rows/unit.h", f"rows_{width}"),
+                ("elementwise", "elementwise_unit.h", "elementwise"),
+            ):
                 texts[f"{kind}_{isa}_f{fmt.bits}.c"] = _instantiate(
-                    f"{kind}_unit.h",
+                    unit,
                     FA_BITS=fmt.bits,
                     FA_ISA=f'"isa/{isa}.h"',
-                    FA_FORMULAS=f'"{formulas}"',
+                    FA_FORMULAS=f'"{formulas}_f{fmt.bits}.h"',
                     FA_UNIT=f"fa_{kind}_{isa}_f{fmt.bits}",
                 )
     folder.mkdir(parents=True, exist_ok=True)

@@ -12,11 +12,41 @@ Value: TypeAlias = Any  # llvmlite has no type annotations.
 _REAL = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv", "neg": "fneg"}
 _INTEGER = {"add": "add", "sub": "sub", "and": "and_", "or": "or_", "xor": "xor", "not": "not_"}
 _COMPARISONS = {"lt": "<", "le": "<=", "eq": "==", "min": "<", "max": ">"}
+_INDEX = ir.IntType(32)
 
 
 def type_of(fmt: Format, lanes: int = 1, kind: Kind = "real") -> Value:
     scalar = fmt.pick(ir.FloatType(), ir.DoubleType()) if kind == "real" else ir.IntType(fmt.bits)
     return scalar if lanes == 1 else ir.VectorType(scalar, lanes)
+
+
+def intrinsic(builder: Value, name: str, result: Value, args: Sequence[Value]) -> Value:
+    module, signature = builder.module, ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(module.globals.get(name) or ir.Function(module, signature, name), args)
+
+
+def _shuffle(builder: Value, a: Value, b: Value, picks: Sequence[int]) -> Value:
+    return builder.shuffle_vector(a, b, ir.VectorType(_INDEX, len(picks))(list(picks)))
+
+
+def _lookup(builder: Value, table: Sequence[int], index: Value) -> Value:
+    """Lane by lane, in the pattern that LLVM turns into one permute."""
+    if isinstance(index.type, ir.IntType):
+        entries = ir.VectorType(index.type, len(table))(list(table))
+        return builder.extract_element(entries, builder.and_(index, index.type(len(table) - 1)))
+    lanes, word = index.type.count, index.type.element
+    if word.width == 64 and lanes == 4:  # AVX2 permutes eight halves, but not eight wholes.
+        halves = builder.bitcast(index, ir.VectorType(_INDEX, 8))
+        low, high = (_lookup(builder, [n >> k & 2**32 - 1 for n in table], halves) for k in (0, 32))
+        return builder.bitcast(
+            _shuffle(builder, low, high, [0, 8, 2, 10, 4, 12, 6, 14]), index.type
+        )
+    entries = ir.VectorType(word, max(lanes, 8))(list(table) * max(1, lanes // 8))
+    found, index = index.type(ir.Undefined), builder.and_(index, index.type([7] * lanes))
+    for lane in map(_INDEX, range(lanes)):
+        entry = builder.extract_element(entries, builder.extract_element(index, lane))
+        found = builder.insert_element(found, entry, lane)
+    return found
 
 
 def _instruction(builder: Value, node: Expr, args: list[Value], lanes: int) -> Value:
@@ -25,8 +55,15 @@ def _instruction(builder: Value, node: Expr, args: list[Value], lanes: int) -> V
         literal = ir.Constant(result, node.value if lanes == 1 else [node.value] * lanes)
         shift = builder.shl if op == "shl" else builder.lshr
         return literal if op == "const" else shift(args[0], literal)
+    if op == "lookup":
+        return _lookup(builder, node.value, args[0])
+    if op in ("lower", "upper"):
+        apart = node.value
+        moved = [lanes + i - apart if i & apart else i for i in range(lanes)]
+        return _shuffle(builder, args[0], args[1], [i + apart * (op == "upper") for i in moved])
     if op in _COMPARISONS:
-        holds = builder.fcmp_ordered(_COMPARISONS[op], *args)
+        compare = builder.icmp_unsigned if node.args[0].kind == "bits" else builder.fcmp_ordered
+        holds = compare(_COMPARISONS[op], *args)
         return holds if node.kind == "mask" else builder.select(holds, *args)
     if op == "select":
         return builder.select(*args)
@@ -34,9 +71,7 @@ def _instruction(builder: Value, node: Expr, args: list[Value], lanes: int) -> V
         return builder.bitcast(args[0], result)
     if op in ("fma", "sqrt"):
         name = f"llvm.{op}.{f'v{lanes}' if lanes > 1 else ''}f{node.fmt.bits}"
-        signature = ir.FunctionType(result, [result] * len(args))
-        module = builder.module
-        return builder.call(module.globals.get(name) or ir.Function(module, signature, name), args)
+        return intrinsic(builder, name, result, args)
     return getattr(builder, (_REAL if node.kind == "real" else _INTEGER)[op])(*args)
 
 
@@ -64,8 +99,7 @@ def store(builder: Value, value: Value, address: Value, fmt: Format, lanes: int 
 def splat(builder: Value, scalar: Value, lanes: int) -> Value:
     if lanes == 1:
         return scalar
-    index = ir.IntType(32)
     first = builder.insert_element(
-        ir.VectorType(scalar.type, lanes)(ir.Undefined), scalar, index(0)
+        ir.VectorType(scalar.type, lanes)(ir.Undefined), scalar, _INDEX(0)
     )
-    return builder.shuffle_vector(first, first, ir.VectorType(index, lanes)([0] * lanes))
+    return _shuffle(builder, first, first, [0] * lanes)

@@ -14,18 +14,15 @@ import numpy as np
 
 from .._calls import arguments as _arguments
 from .._calls import dtypes as _dtypes
+from .._calls.geometry import Geometry
 from .._calls.operation import CALLS, Operation
 from .._calls.routes import find, kind_of
-from .._calls.row_call import RowCall
+from .._catalogue import PER_ENTRY, ROW_KERNELS, RowKernel
 from .._functions.shared import operand_gradients, sum_to_shape
 from .libraries import integration, library_of
 
-#: The row functions' array arguments. A call's subject comes first.
-_REQUIRED = ("x", "y", "logits", "grad", "labels")
-_OPTIONAL = ("b", "where", "bias")
 #: Options that may arrive as another library's 0-d array.
 _NUMBERS = ("temperature", "scale")
-_REDUCTIONS = ("logsumexp", "softmax_cross_entropy")
 
 
 @dataclass(slots=True)
@@ -89,11 +86,16 @@ class Call:
     @property
     def halves(self) -> bool:
         """Whether it is glu or its backward pass, which have an axis but no rows."""
-        return bool(self.options) and self.name.startswith("glu")
+        return bool(self.options) and self.name not in ROW_KERNELS
 
     @property
     def has_rows(self) -> bool:
         return bool(self.options) and not self.halves
+
+    @property
+    def kernel(self) -> RowKernel:
+        """For a call that has rows."""
+        return ROW_KERNELS[self.name]
 
     @property
     def has_default_axis(self) -> bool:
@@ -109,29 +111,25 @@ class Call:
         return not (apart or self.takes_per_row(argument))
 
     def takes_per_row(self, argument: str) -> bool:
-        if argument == "grad":
-            return bool(self.options) and self.name.removesuffix("_backward") in _REDUCTIONS
-        return bool(self.options) and argument == "labels"
+        """Whether it has a value for each row, without the row's axes."""
+        return self.has_rows and self.kernel.arrays.get(argument) in ("row_grad", "labels")
 
     def returns_per_row(self, position: int) -> bool:
-        return bool(self.options) and (position == 1 or self.name in _REDUCTIONS)
+        return self.has_rows and self.kernel.results[position] not in PER_ENTRY
 
-    def geometry(self) -> RowCall:
-        """Check the shapes of a row function's arrays, and return a call on zeros of that shape."""
+    def geometry(self) -> Geometry:
+        """Check the shapes of a row function's arrays."""
         entries = {k: v for k, v in self.arrays.items() if not self.takes_per_row(k)}
-        rows = RowCall(zeros(_arguments.common_shape(entries)), self.options["axis"])
+        rows = Geometry.of(entries, self.options["axis"])
         for name in self.arrays.keys() - entries.keys():
             rows.per_row(zeros(np.shape(self.arrays[name])), name, self.keepdims)
-        shape = np.shape(self.arrays.get("temperature", 1.0))
-        if any(n != 1 and k in rows.axes for k, n in enumerate(shape, rows.x.ndim - len(shape))):
-            raise ValueError(f"temperature has shape {shape}, but must be constant along a row")
         return rows
 
     @property
     def keepdims(self) -> bool:
         return bool(self.options.get("keepdims"))
 
-    def with_row_axes(self, per_row: Any, rows: RowCall) -> Any:
+    def with_row_axes(self, per_row: Any, rows: Geometry) -> Any:
         """Return one value per row in a shape that broadcasts against the entries."""
         spread = np.broadcast_to(per_row, rows.row_shape(self.keepdims))
         return spread if self.keepdims else np.expand_dims(spread, rows.axes)
@@ -204,10 +202,14 @@ class Route:
             return function(**options | numbers)
         if "scale" in numbers:
             raise TypeError(f"scale must be a plain number, not {type(numbers['scale']).__name__}")
-        arrays = {name: options.pop(name) for name in _REQUIRED if name in options}
-        arrays |= {name: v for name in _OPTIONAL if (v := options.pop(name, None)) is not None}
-        if "temperature" in numbers or np.ndim(options.get("temperature", 1.0)):
-            arrays["temperature"] = options.pop("temperature")
+        kernel = ROW_KERNELS.get(function.__name__)
+        names = kernel.arrays if kernel else [name for name in ("x", "grad") if name in options]
+        arrays = {}
+        for name in names:
+            optional = _parameters(function)[name].default is None
+            number = name == "temperature" and name not in numbers and not np.ndim(options[name])
+            if not number and ((value := options.pop(name)) is not None or not optional):
+                arrays[name] = value
         out = options.pop("out", None)
         return self._finish(Call(function, function.__name__, arrays, out, options))
 

@@ -11,11 +11,12 @@ import dask.array as da
 import numpy as np
 
 from .._calls import arguments as _arguments
+from .._calls.geometry import Geometry
 from .._calls.operation import OPERATIONS
 from .._calls.row_call import RowCall
 from .._functions.shared import check_glu_grad, halves
 from . import masked, refused, split_rows
-from .call import Call, sample, summed_gradients, zeros
+from .call import Call, sample, summed_gradients
 from .libraries import library_of
 
 #: How many chunks' summaries one task merges.
@@ -75,7 +76,7 @@ def _on_blocks(function: Callable[..., Any], names: tuple[str, ...], *blocks: An
 def _map(
     label: str,
     function: Callable[..., Any],
-    arrays: dict[str, Any],
+    arrays: dict[Any, Any],
     dtype: Any,
     reduced: Sequence[int] = (),
 ) -> Any:
@@ -91,7 +92,7 @@ def _map(
     )
 
 
-def _indexed(arrays: dict[str, Any], ndim: int) -> list[Any]:
+def _indexed(arrays: dict[Any, Any], ndim: int) -> list[Any]:
     """Return blockwise's arguments. Numbers stay as they are, and so have no say in the dtype."""
     arguments: list[Any] = []
     for value in arrays.values():
@@ -129,14 +130,14 @@ def _glu(call: Call) -> list[Any]:
 
 def _rows(call: Call) -> list[Any]:
     rows = call.geometry()
-    axes, ndim = rows.axes, rows.x.ndim
+    axes, ndim = rows.axes, rows.ndim
     arrays = {k: _lazy(v) if np.ndim(v) or k == call.subject else v for k, v in call.arrays.items()}
     # A call on one element checks the options and the dtypes.
     samples = {k: sample(v) for k, v in arrays.items()}
     if "labels" in arrays:
         samples["labels"] = np.zeros_like(samples["labels"])
         if not isinstance(call.arrays["labels"], da.Array):
-            rows.locate_labels(call.arrays["labels"])
+            rows.check_labels(call.arrays["labels"])
     examples = call.run(samples)
     dtype = examples[0].dtype
 
@@ -150,7 +151,7 @@ def _rows(call: Call) -> list[Any]:
         both = _map(call.name, functools.partial(_whole_rows, bare, axes), arrays, dtype)
         results = [_pick(both, k, each) for k, each in enumerate(reduced)]
     else:
-        results = _split_rows(bare, arrays, rows, chunks, dtype, reduced)
+        results = _split_rows(call, arrays, samples, rows, chunks)
     return [
         result if call.keepdims else result.squeeze(each)
         for result, each in zip(results, reduced, strict=True)
@@ -172,50 +173,36 @@ def _whole_rows(call: Call, axes: tuple[int, ...], blocks: dict[str, Any]) -> li
 
 def _split_rows(
     call: Call,
-    arrays: dict[str, Any],
-    rows: RowCall,
+    arrays: dict[Any, Any],
+    samples: dict[str, Any],
+    rows: Geometry,
     chunks: dict[int, Any],
-    dtype: Any,
-    reduced: list[tuple[int, ...]],
 ) -> list[Any]:
     """Summarise each chunk, merge the summaries in a tree, and finish each chunk from the total."""
-    axes = rows.axes
-    if "labels" in arrays:
-        arrays["labels"] = _one_hot(_lazy(arrays["labels"]), rows, chunks)
-    plan = split_rows.Plan(call.name, axes, dtype, {**call.options, "weighted": "b" in arrays})
-    parts = _map(f"{call.name}-summary", plan.summarise, arrays, split_rows.SUMMARY, axes)
+    axes, example = rows.axes, RowCall(call.kernel, call.options | samples)
+    tasks = split_rows.Tasks(call.name, call.options, rows, example.steps())
+    for axis in axes if "labels" in arrays else ():
+        positions = da.arange(rows.shape[axis], chunks=(chunks[axis],))
+        arrays[axis] = positions[(..., *(None,) * (rows.ndim - 1 - axis))]
+    parts = _map(f"{call.name}-summary", tasks.summarise, arrays, tasks.summary_type, axes)
     total = da.reduction(
         parts,
         _unchanged,
-        plan.merge,
+        tasks.merge,
         axis=axes,
         keepdims=True,
-        dtype=split_rows.SUMMARY,
+        dtype=tasks.summary_type,
         split_every=max(_FAN_IN, 2 ** len(axes)),
         name=f"{call.name}-merge",
         meta=parts._meta,
     )
     return [
-        _map(call.name, functools.partial(plan.per_row, k), {"total": total}, dtype)
-        if each
-        else _map(call.name, plan.entries, {**arrays, "total": total}, dtype)
-        for k, each in enumerate(reduced)
+        _map(call.name, functools.partial(tasks.per_row, operand), {"total": total}, example.dtype)
+        if call.returns_per_row(k)
+        else _map(call.name, tasks.entries, {**arrays, "total": total}, example.dtype)
+        for k, operand in enumerate(example.results)
     ]
 
 
 def _unchanged(block: Any, axis: Any, keepdims: bool) -> Any:
     return block
-
-
-def _one_hot(labels: Any, rows: RowCall, chunks: dict[int, Any]) -> Any:
-    position, count = 0, 1
-    for axis in reversed(rows.axes):
-        steps = da.arange(rows.x.shape[axis], chunks=(chunks[axis],)) * count
-        position += steps[(..., *(None,) * (rows.x.ndim - 1 - axis))]
-        count *= rows.x.shape[axis]
-    return position == labels.map_blocks(_checked_labels, count, meta=labels._meta)
-
-
-def _checked_labels(labels: Any, count: int) -> Any:
-    RowCall(zeros((*np.shape(labels), count)), -1).locate_labels(labels)
-    return labels

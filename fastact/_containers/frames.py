@@ -7,7 +7,7 @@ import numpy as np
 
 from .._calls import arguments as _arguments
 from .._calls import dtypes as _dtypes
-from .._calls.row_call import normalise_axes
+from .._calls.geometry import normalise_axes
 from .call import Call
 
 

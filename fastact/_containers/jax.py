@@ -45,7 +45,7 @@ def _sharding(call: Call, position: int, result: Any) -> Any:
     axes = list(zip(model.shape, (*model.sharding.spec, *(None,) * model.ndim), strict=False))
     if call.returns_per_row(position) and not call.keepdims:
         rows = call.geometry()
-        axes = [axis for k, axis in enumerate(axes, rows.x.ndim - model.ndim) if k not in rows.axes]
+        axes = [axis for k, axis in enumerate(axes, rows.ndim - model.ndim) if k not in rows.axes]
     axes = [(None, None)] * result.ndim + axes
     pairs = zip(axes[len(axes) - result.ndim :], result.shape, strict=True)
     spec = PartitionSpec(*(split if length == n else None for (length, split), n in pairs))

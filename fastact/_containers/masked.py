@@ -104,7 +104,7 @@ def _rows(call: Call, arrays: dict[str, Any], masks: dict[str, Any]) -> tuple[An
     elif np.asarray(sample(arrays["where"])).dtype == np.bool_:  # Otherwise the call refuses it.
         arrays["where"] = ~mask & arrays["where"]
     results = call.with_outs(np.ma.getdata).run(arrays)
-    whole = np.broadcast_to(mask, rows.x.shape)
+    whole = np.broadcast_to(mask, rows.shape)
     return results, [
         whole.all(rows.axes, keepdims=call.keepdims) if call.returns_per_row(k) else mask
         for k in range(len(results))

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch.autograd.forward_ad import unpack_dual
 
-from .._calls.arguments import clean
+from .._calls.arguments import clean, compact
 from .._calls.dtypes import working_type
 from .._calls.published import PUBLISHED
 from .._calls.sums import operand_gradients, sum_to_shape
@@ -157,8 +157,7 @@ def _snapshot(value: Any) -> Any:
     if isinstance(value, int | float | np.generic):
         return value
     array = np.asarray(value)
-    compact = array[(..., *(slice(None) if stride else slice(1) for stride in array.strides))]
-    return np.broadcast_to(compact.copy("K"), array.shape)
+    return np.broadcast_to(compact(array).copy("K"), array.shape)
 
 
 def _gradients(call: Call, grads: list[Any], wanted: Sequence[str]) -> dict[str, Any]:
@@ -178,7 +177,8 @@ def _gradients(call: Call, grads: list[Any], wanted: Sequence[str]) -> dict[str,
             return dict(zip(arrays, operand_gradients(backward, None, *inputs), strict=True))
         return dict(zip(arrays, backward.call(None, *inputs), strict=False))
     options = {k: v for k, v in call.options.items() if k not in ("return_logsumexp", "dtype")}
-    passes = (PUBLISHED["fastact"][f"{name}_backward"] for name in (call.name, "logsumexp"))
+    names = (call.name, call.kernel.function.second) if call.has_rows else (call.name,)
+    passes = (PUBLISHED["fastact"][f"{name}_backward"] for name in names if name)
     pairs = zip(passes, grads, strict=False)
     parts = [f(grad, **arrays, **options) for f, grad in pairs if grad is not None]
     with np.errstate(all="ignore"):

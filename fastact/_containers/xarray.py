@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from .._calls.row_call import normalise_axes
+from .._calls.geometry import normalise_axes
 from .call import Call
 
 _NAMED = (xr.DataArray, xr.Variable)

@@ -148,7 +148,7 @@ def get(name: str) -> Activation:
     Parameters
     ----------
     name : str
-        A public name such as ``"gelu"`` or ``"softmax"``, or ``"gelu_tanh"`` for that form.
+        A public name such as ``"gelu"`` or ``"glu"``, or ``"gelu_tanh"`` for that form.
 
     Returns
     -------

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Literal, NamedTuple, TypeAlias, TypeVar
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -48,7 +48,7 @@ class Expr:
     __slots__ = ("args", "fmt", "kind", "op", "serial", "value")
 
     def __init__(
-        self, op: str, kind: Kind, fmt: Format, args: tuple[Expr, ...] = (), value: float = 0
+        self, op: str, kind: Kind, fmt: Format, args: tuple[Expr, ...] = (), value: Any = 0
     ) -> None:
         self.op, self.kind, self.fmt, self.args, self.value = op, kind, fmt, args, value
         self.serial = next(_serials)
@@ -177,6 +177,12 @@ def real(a: Expr) -> Expr:
     return apply("real", a, kind="real")
 
 
+def lookup(table: Sequence[int], index: Expr) -> Expr:
+    """The bits that a table of eight holds at the lowest three bits of `index`."""
+    assert len(table) == 8
+    return Expr("lookup", "bits", index.fmt, (index,), tuple(n % 2**index.fmt.bits for n in table))
+
+
 def schedule(outputs: Iterable[Expr]) -> list[Expr]:
     """Return the nodes that `outputs` depend on, in the order in which they were made."""
     found: set[Expr] = set()
@@ -207,6 +213,17 @@ def without_repeats(outputs: Sequence[Expr]) -> list[Expr]:
             first[node.op, node.value, same] = Expr(node.op, node.kind, node.fmt, args, node.value)
         kept[node] = first[node.op, node.value, same] if args else node
     return [kept[output] for output in outputs]
+
+
+def weave(*strands: Sequence[Expr]) -> list[Expr]:
+    """Return all their values, from a graph that takes the steps of each at an even pace."""
+    steps = [[node for node in schedule(strand) if node.args] for strand in strands]
+    paced = [(k / len(nodes), node) for nodes in steps for k, node in enumerate(nodes)]
+    copies: dict[Expr, Expr] = {}
+    for _, node in sorted(paced, key=lambda pair: pair[0]):
+        args = tuple(copies.get(arg, arg) for arg in node.args)
+        copies.setdefault(node, Expr(node.op, node.kind, node.fmt, args, node.value))
+    return [copies.get(value, value) for strand in strands for value in strand]
 
 
 def _steps(outputs: Sequence[Expr], bound: Iterable[Expr], thrifty: bool) -> Iterator[list[Expr]]:

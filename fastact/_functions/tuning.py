@@ -12,11 +12,10 @@ import numpy as np
 from .._backends import NAMES, extension
 from .._backends.choice import available_backends, use_backend
 from .._calls.operation import OPERATIONS
-from .._calls.row_call import RowCall
-from .._catalogue import ROW_PROGRAMS
+from .._catalogue import ROW_KERNELS
 from .._version import VERSION
 
-#: Winners by kernel or row program, then by dtype, then by size class.
+#: Winners by kernel, then by dtype, then by size class.
 Winners: TypeAlias = dict[str, dict[str, list[str]]]
 
 #: One size in each class of size_class() in csrc/dispatch.c.
@@ -55,14 +54,6 @@ def _install(chosen: Winners) -> None:
     indices = {name: NAMES.index(name) for name in available_backends()}
     entries = [
         (extension.lib.fa_tune_kernel, OPERATIONS[name].address, working, size, indices[backend])
-        if name in OPERATIONS
-        else (
-            extension.lib.fa_tune_program,
-            ROW_PROGRAMS.index(name),
-            working,
-            size,
-            indices[backend],
-        )
         for name, by_dtype in chosen.items()
         for working, dtype in enumerate(extension.WORKING_TYPES)
         for size, backend in zip(range(len(SIZES)), by_dtype[dtype], strict=True)
@@ -103,14 +94,10 @@ def _save() -> None:
 def _workload(name: str, dtype: str, size: int) -> Callable[[], Any]:
     x = np.linspace(0.05, 0.95, size, dtype=dtype)
     out = np.empty_like(x)
-    if name in OPERATIONS:
-        operation = OPERATIONS[name]
-        kernel = operation.kernel
-        inputs = [x] * len(kernel.data) + [0.5] * len(kernel.parameters)
-        return lambda: operation.call(out if kernel.outputs == 1 else None, *inputs)
-    rows = x.reshape(-1, 128)
-    call, target = RowCall(rows, -1, b=rows), out.reshape(rows.shape)
-    return lambda: call.run(name, target, rows[:, :1], rows[:, :1])
+    operation = OPERATIONS[name]
+    kernel = operation.kernel
+    inputs = [x] * len(kernel.data) + [0.5] * len(kernel.parameters)
+    return lambda: operation.call(out if kernel.outputs == 1 else None, *inputs)
 
 
 def _fastest(workload: Callable[[], Any], candidates: list[str], size: int) -> str:
@@ -132,7 +119,8 @@ def tune(*names: str, progress: Callable[[int, int], None] | None = None) -> Win
     Parameters
     ----------
     *names : str
-        The kernels to time, such as "sigmoid" or "softmax_backward". The default is all.
+        The kernels to time, such as "sigmoid" or "gelu_backward". The default is all. A row
+        function may be named too, but needs no timing: it always takes the widest C code.
     progress : callable, optional
         Called after each kernel with how many are done, and of how many.
 
@@ -143,11 +131,10 @@ def tune(*names: str, progress: Callable[[int, int], None] | None = None) -> Win
 
     Examples
     --------
-    >>> sorted(fastact.tune("softmax")["softmax"])
+    >>> sorted(fastact.tune("relu")["relu"])
     ['float32', 'float64']
     """
-    everything = (*OPERATIONS, *ROW_PROGRAMS)
-    if unknown := set(names) - set(everything):
+    if unknown := set(names) - {*OPERATIONS, *ROW_KERNELS}:
         raise ValueError(f"cannot tune {', '.join(sorted(unknown))}: no such kernel")
     if not extension.lib:
         return {}
@@ -155,16 +142,20 @@ def tune(*names: str, progress: Callable[[int, int], None] | None = None) -> Win
     best, *others = available_backends()
     backends = [best, *(name for name in others if name != "c-portable")]
     chosen: Winners = {}
-    for name in names or everything:
-        candidates = backends if name in OPERATIONS else backends[:-1]
+    for name in names or OPERATIONS:
         chosen[name] = {
-            dtype: [_fastest(_workload(name, dtype, size), candidates, size) for size in SIZES]
+            dtype: [
+                _fastest(_workload(name, dtype, size), backends, size)
+                if name in OPERATIONS
+                else best
+                for size in SIZES
+            ]
             for dtype in extension.WORKING_TYPES
         }
         if progress:
-            progress(len(chosen), len(names or everything))
+            progress(len(chosen), len(names or OPERATIONS))
     _load()  # Keep what another process has tuned since this one started.
-    _install(chosen)
+    _install({name: by_dtype for name, by_dtype in chosen.items() if name in OPERATIONS})
     _save()
     return chosen
 

@@ -1,4 +1,4 @@
-"""Row calls that jitted code makes without the GIL, through `rows` in the table of fastact.h.
+"""Row calls that jitted code makes without the GIL, through `rows_with` in the table of fastact.h.
 
 That checks the values and the overlap, and has written nothing if it fails.
 """
@@ -10,30 +10,19 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
+from .._catalogue import PER_ENTRY, PER_ROW, ROW_KERNELS
 from .site import TABLE_SYMBOL, Site, constant_of, is_array_of, is_constant, is_number
 
-#: In the order of fastact_row_function.
-_FUNCTIONS = (
-    "softmax",
-    "log_softmax",
-    "logsumexp",
-    "softmax_cross_entropy",
-    "softmax_backward",
-    "log_softmax_backward",
-    "logsumexp_backward",
-    "softmax_cross_entropy_backward",
-    "softmax_backward_from_output",
-    "log_softmax_backward_from_output",
-)
 #: In the order of fastact_row_call.
-_OPERANDS = ("x", "grad", "b", "bias", "where", "out", "row_grad", "labels", "result", "sign")
-_ROWS_IN_TABLE = 4
+_OPERANDS = [name for name in (*PER_ENTRY, *PER_ROW) if name != "temperature"]
+_ROWS_WITH_IN_TABLE = 8
 
 _INT, _WORD, _MASK = ir.IntType(32), cgutils.intp_t, ir.IntType(64)
 _WORDS = _WORD.as_pointer()
 _OPERAND = ir.LiteralStructType([cgutils.voidptr_t, _WORDS])
 _CALL = ir.LiteralStructType([_INT, _INT, _WORDS, _MASK, ir.DoubleType(), *[_OPERAND] * 10])
-_ROWS = ir.FunctionType(_INT, [_INT, _CALL.as_pointer()])
+_OPTIONS = ir.LiteralStructType([_WORD, ir.DoubleType(), _OPERAND])
+_ROWS = ir.FunctionType(_INT, [_INT, _CALL.as_pointer(), _OPTIONS.as_pointer()])
 
 
 def _on_stack(builder: Any, words: Sequence[Any]) -> Any:
@@ -58,6 +47,8 @@ def _axes(site: Site, ndim: int) -> Any:
         site.require(builder.icmp_unsigned("<", index, _MASK(ndim)))
         bit = builder.shl(_MASK(1), index)
         site.require(cgutils.is_null(builder, builder.and_(mask, bit)))
+        if site.has("labels"):  # The table counts them through the axes in rising order.
+            site.require(builder.icmp_unsigned("<", mask, bit))
         mask = builder.or_(mask, bit)
     return mask
 
@@ -99,6 +90,7 @@ def _fits(site: Site, x: Any, operands: dict[str, str], reduces: bool) -> bool:
         if (
             not is_array_of(type_, dtype)
             or type_.ndim > x.ndim
+            or (operand == "b" and not type_.ndim)  # One weight has a program of its own.
             or (per_row and type_.layout != "C")
         ):
             return False
@@ -108,21 +100,22 @@ def _fits(site: Site, x: Any, operands: dict[str, str], reduces: bool) -> bool:
             return False
     axis = site.types["axis"]
     return (
-        not site.has("dim")
+        not (site.has("dim") or site.has("dtype"))
         and (is_constant(axis) or not isinstance(axis, types.Array))
-        and is_number(site.types.get("temperature", types.float64))
+        and is_number(site.types.get("scale", types.float64))
     )
 
 
 def try_rows(site: Site, function: str) -> None:
-    if function not in _FUNCTIONS:
+    if function not in ROW_KERNELS:
         return
-    context, builder = site.context, site.builder
-    names = {name: name for name in ("grad", "b", "bias", "where", "labels") if site.has(name)}
-    names["x"] = next(name for name in ("x", "a", "y", "logits") if name in site.types)
-    if function in ("logsumexp_backward", "softmax_cross_entropy_backward"):
-        names["row_grad"] = names.pop("grad")
-    x_type, reduces = site.types[names["x"]], function in ("logsumexp", "softmax_cross_entropy")
+    context, builder, kernel = site.context, site.builder, ROW_KERNELS[function]
+    names = {operand: name for name, operand in kernel.arrays.items() if site.has(name)}
+    names.setdefault("x", next(iter(site.types)))  # fastact.special has SciPy's names.
+    tempered = "temperature" in names and is_number(site.types["temperature"])
+    if tempered:
+        del names["temperature"]
+    x_type, reduces = site.types[names["x"]], kernel.results[0] in PER_ROW
     if not _fits(site, x_type, names, reduces):
         return
     pair = isinstance(site.result_type, types.BaseTuple)
@@ -146,12 +139,11 @@ def try_rows(site: Site, function: str) -> None:
             site.require_equal(site.items(array.shape), _row_shape(site, shape, axes, ndim))
             operands[operand] = array.data, _WORDS(None)
         else:
-            operands[operand] = _broadcast(site, site.array(name), shape)
+            full = _row_shape(site, shape, axes, len(shape)) if operand in PER_ROW else shape
+            operands[operand] = _broadcast(site, site.array(name), full)
 
     # From here on there are references to give back, so nothing may decline but the call itself.
-    outputs = list(
-        zip(("result", "sign") if reduces else ("out", "result"), result_types, strict=False)
-    )
+    outputs = zip(kernel.results, result_types, strict=False)
     ndim = getattr(result_types[-1], "ndim", 0)
     row_shape = _row_shape(site, shape, axes, ndim) if reduces or pair else []
     results = []
@@ -169,7 +161,6 @@ def try_rows(site: Site, function: str) -> None:
             results.append(cgutils.alloca_once(builder, context.get_value_type(type_)))
             operands[operand] = results[-1], _WORDS(None)
 
-    tempered = "temperature" in site.types
     fields = [
         _INT(int(x_type.dtype == types.float64)),
         _INT(len(shape)),
@@ -177,16 +168,21 @@ def try_rows(site: Site, function: str) -> None:
         axes,
         site.number("temperature", types.float64) if tempered else ir.DoubleType()(1),
     ]
-    for operand in _OPERANDS:
+
+    def described(operand: str) -> Any:
         data, strides = operands.get(operand, (_WORDS(None), _WORDS(None)))
-        fields.append(
-            cgutils.pack_struct(builder, [builder.bitcast(data, cgutils.voidptr_t), strides])
-        )
-    call = cgutils.alloca_once_value(builder, cgutils.pack_struct(builder, fields))
+        return cgutils.pack_struct(builder, [builder.bitcast(data, cgutils.voidptr_t), strides])
+
+    scale = site.number("scale", types.float64) if "scale" in site.types else ir.DoubleType()(1)
+    options = [_WORD(context.get_abi_sizeof(_OPTIONS)), scale, described("temperature")]
+    structs = [
+        cgutils.alloca_once_value(builder, cgutils.pack_struct(builder, members))
+        for members in ([*fields, *map(described, _OPERANDS)], options)
+    ]
     rows = builder.inttoptr(
-        builder.load(cgutils.gep(builder, table, _ROWS_IN_TABLE)), _ROWS.as_pointer()
+        builder.load(cgutils.gep(builder, table, _ROWS_WITH_IN_TABLE)), _ROWS.as_pointer()
     )
-    status = builder.call(rows, [_INT(_FUNCTIONS.index(function)), call])
+    status = builder.call(rows, [_INT(kernel.code), *structs])
     values = [builder.load(place) for place in results]
     result = context.make_tuple(builder, site.result_type, values) if pair else values[0]
     with builder.if_then(cgutils.is_null(builder, status), likely=True):

@@ -4,13 +4,12 @@
  * Without Python, link libfastact and call fastact_get_api().
  *
  * Memory.  Strides are in bytes, and may be negative or, for inputs, 0. Elements are aligned and
- *   in native byte order. Parameters, `bias` and `b` have the working type: float64 for float64
- *   data, float32 for all other data.
+ *   in native byte order. Parameters, `bias`, `b` and `temperatures` have the working type: float64
+ *   for float64 data, float32 for all other data.
  * Overlap. An output may be an input, element for element. Otherwise its range of addresses meets
  *   that of no other operand, and it holds no element twice.
  * Threads. Any thread may call any function in the table at any time, with or without the GIL.
  *   A large call shares its work with the pool, or runs alone if the pool is busy.
- *   A row call needs a thread with at least 128 KB of stack.
  * Errors.  A call that fails has written nothing. None changes the floating-point mode or flags.
  */
 #ifndef FASTACT_H
@@ -24,7 +23,7 @@ extern "C" {
 #endif
 
 /* A later version only appends to the table and to the enums, so it serves older callers. */
-#define FASTACT_API_VERSION 1
+#define FASTACT_API_VERSION 2
 #define FASTACT_MAX_DIMS 64
 
 typedef enum {
@@ -39,7 +38,7 @@ typedef enum {
     FASTACT_BAD_ARGUMENT = -1, /* An unknown kernel or dtype; a missing or surplus operand. */
     FASTACT_NO_MEMORY = -2,
     FASTACT_BAD_LAYOUT = -3, /* An impossible shape or axis; a misaligned element. */
-    FASTACT_BAD_VALUE = -4,  /* A parameter, temperature or label that is out of range. */
+    FASTACT_BAD_VALUE = -4,  /* A parameter, scale, temperature or label that is out of range. */
     FASTACT_OVERLAP = -5
 } fastact_status;
 
@@ -103,6 +102,14 @@ typedef struct {
     fastact_output_array result, sign;
 } fastact_row_call;
 
+/* Start from all zeros. A later version may append members, which `size` then announces. */
+typedef struct {
+    size_t size;  /* sizeof(fastact_row_options) */
+    double scale; /* Multiplies x, for a function that takes `bias`. Finite and not 0: 1 for none. */
+    /* One for each row, in place of the call's `temperature`, which must then be 1. */
+    fastact_input_array temperatures;
+} fastact_row_options;
+
 /* ---- The table ---- */
 
 typedef struct {
@@ -123,6 +130,10 @@ typedef struct {
     /* The most threads that one call may use, for the whole process. It is held to 1...256. */
     int (*get_num_threads)(void);
     void (*set_num_threads)(int threads);
+
+    /* From version 2. */
+    fastact_status (*rows_with)(fastact_row_function function, const fastact_row_call *call,
+                                const fastact_row_options *options);
 } fastact_api;
 
 /* Pass FASTACT_API_VERSION. Returns NULL if libfastact is older than that. */

@@ -139,8 +139,8 @@ def test_one_bad_scale_among_many():
     assert_refused(ValueError, "^beta .*-2", "softplus", beta=np.float32([1, 1, 1, 1, 1, -2]))
 
 
-@pytest.mark.parametrize("bad", [None, "1", 1j, [1.0, 2.0]])
-def test_temperature_is_one_real_number(bad):
+@pytest.mark.parametrize("bad", [None, "1", 1j])
+def test_temperature_is_real(bad):
     assert_refused(TypeError, "^temperature ", "softmax", temperature=bad)
 
 

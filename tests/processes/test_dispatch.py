@@ -14,7 +14,7 @@ import pytest
 import fastact
 from fastact._backends import NAMES, extension
 from fastact._calls.operation import OPERATIONS
-from fastact._catalogue import ROW_PROGRAMS
+from fastact._catalogue import ROW_KERNELS
 from fastact._functions import tuning
 
 from .process import alone, finish, python, start

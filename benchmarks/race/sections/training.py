@@ -9,13 +9,13 @@ import numpy as np
 from fastact._bench.peers.contest import OURS, entries_for
 from fastact._bench.peers.problem import EVERY_FUNCTION, HALVES, ordinary_problem
 from fastact._bench.peers.timing import Entry
-from fastact._catalogue import KERNELS, ROW_PROGRAMS
+from fastact._catalogue import KERNELS, ROW_KERNELS
 
 from ..findings import LEAD, Finding, Measure, Result, each, ratio, table
 from ..track import Track
 
 _BACKWARD = [f"{name}_backward" for name in EVERY_FUNCTION]
-_FROM_OUTPUT = [name for name in (*KERNELS, *ROW_PROGRAMS) if name.endswith("_from_output")]
+_FROM_OUTPUT = [name for name in (*KERNELS, *ROW_KERNELS) if name.endswith("_from_output")]
 
 
 def _over_the_dearer(result: Result) -> float:

@@ -1,0 +1,207 @@
+"""What each phase of a row kernel does to a few vectors. walks.py puts them into loops."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from .._formulas.elementary import INF
+from .._formulas.graph import (
+    Expr,
+    bits,
+    constant,
+    equal,
+    fma,
+    interleave,
+    maximum,
+    minimum,
+    real,
+    select,
+    symbol,
+)
+from .._formulas.rows.frames import shift
+from .._formulas.rows.order import GROUP
+from .._formulas.rows.sums import tree
+from .pieces import Layout, Piece, leaves, refilled
+from .routines import Kind, Place, Prefetch, Routine, Word
+
+#: Variables that hold the terms of a few entries: a list for each.
+Group: TypeAlias = Sequence[Sequence[Place]]
+
+
+class Spots(NamedTuple):
+    """Some vectors in a panel. `outer` counts pitches and `inner` elements, and so do the steps."""
+
+    outer: Word
+    inner: Word
+    vectors: int = 1
+    inner_step: int = 0
+    outer_step: Word | None = None
+    #: For a vector that overlaps others, where its lanes are new. The rest must stay as they are.
+    fresh: Expr | None = None
+
+
+def _side_by_side(formula: Callable[..., Any], *columns: Sequence[Expr]) -> list[Any]:
+    """Apply it to each vector, with the steps interleaved."""
+    inputs = [symbol(column[0].fmt) for column in columns]
+    example = formula(*inputs)
+    bindings = [dict(zip(inputs, each, strict=True)) for each in zip(*columns, strict=True)]
+    return [refilled(example, copy) for copy in interleave(list(leaves(example)), bindings)]
+
+
+class Phase:
+    def __init__(self, routine: Routine, layout: Layout, argument: int, along: bool) -> None:
+        self.routine, self.layout, self.along = routine, layout, along
+        self.piece = Piece(routine, layout, argument)
+        self.program, self.summariser = layout.program, layout.program.summariser
+
+    def _addresses(self, panel: str, spots: Spots, size: int) -> list[Word]:
+        pitch = self.piece[f"{panel}_pitch"]
+        first = self.piece[panel] + spots.outer * pitch + spots.inner * size
+        if spots.outer_step:
+            return [first.held + spots.outer_step * pitch * k for k in range(spots.vectors)]
+        return [first + k * spots.inner_step * size for k in range(spots.vectors)]
+
+    def _places(self, panel: str, spots: Spots, kind: Kind = "vector") -> list[Place]:
+        size = {"vector": self.piece.size, "bytes": 1}.get(kind, 0)
+        return [Place(kind, at) for at in self._addresses(panel, spots, size)]
+
+    def _read(self, places: Sequence[Place]) -> list[Expr]:
+        return [self.routine.read(place) for place in places]
+
+    def _write(self, places: Sequence[Place], values: Sequence[Expr]) -> None:
+        self.routine.write(dict(zip(places, values, strict=True)))
+
+    def _store(self, panel: str, spots: Spots, variables: Sequence[Place]) -> None:
+        places, values = self._places(panel, spots), self._read(variables)
+        if spots.fresh is not None:
+            values = [select(spots.fresh, values[0], self.routine.read(places[0]))]
+        self._write(places, values)
+
+    def _block(self, name: str, spots: Spots) -> Any:
+        return self.piece.read(name, spots.outer if self.along else spots.inner, self.along)
+
+    def _partners(self, spots: Spots, instead: Sequence[Expr]) -> Sequence[Expr]:
+        return self._read(self._places("w", spots)) if self.summariser.partner else instead
+
+    def warm(self, spots: Spots) -> None:
+        for panel in ("warm_in", "warm_out")[: 1 + bool(self.program.finish)]:
+            self.routine.add(Prefetch(self._addresses(panel, spots, self.piece.size)))
+
+
+class Surveying(Phase):
+    """Applies the scale, the bias and the mask, and finds the extremes."""
+
+    def take(self, spots: Spots, found: Sequence[Place]) -> None:
+        routine, piece, partnered = self.routine, self.piece, self.summariser.partner
+        z = routine.variables(self._read(self._places("x", spots)))
+        w = routine.variables(self._read(self._places("partner", spots))) if partnered else z
+        with routine.when(piece["bias"] | piece["where"]):
+            with routine.when(piece["bias"]):
+                with routine.when(piece["bias_step"]):
+                    self._add(z, self._places("bias", spots))
+                with routine.otherwise():
+                    self._add(z, self._places("bias", spots, "splat"))
+            with routine.when(piece["where"]):
+                with routine.when(piece["where_step"]):
+                    masks = self._places("where", spots, "bytes")
+                    self._drop(z, w, masks, found[-1])
+                with routine.otherwise():
+                    masks = self._places("where", spots, "byte")
+                    self._drop(z, w, masks, found[-1])
+                if partnered:
+                    self._store("w", spots, w)
+            self._store("z", spots, z)
+
+        terms = []
+        if self.summariser.height:
+            terms.append(list(map(self.summariser.height, self._read(z), self._read(w))))
+        if self.summariser.grad_limit:
+            terms.append([minimum(abs(grad), INF) for grad in self._read(w)])
+        pairs = zip(terms, self._read(found), strict=False)
+        self._write(found[:-1], [maximum(tree(maximum, each), so_far) for each, so_far in pairs])
+
+    def _add(self, z: Sequence[Place], biases: Sequence[Place]) -> None:
+        pairs = zip(self._read(z), self._read(biases), strict=True)
+        self._write(
+            z, [fma(x, self.routine.read(self.piece.numbers[0]), bias) for x, bias in pairs]
+        )
+
+    def _drop(
+        self, z: Sequence[Place], w: Sequence[Place], masks: Sequence[Place], kept: Place
+    ) -> None:
+        keeps = [bits(mask) for mask in self._read(masks)]
+        changes = {kept: real(tree(Expr.__or__, keeps) | bits(self.routine.read(kept)))}
+        for places, dropped in ((w, 0.0), (z, self.summariser.dropped)):
+            for place, keep in zip(places, keeps, strict=True):
+                changes[place] = select(equal(keep, 0), dropped, self.routine.read(place))
+        self.routine.write(changes)
+
+
+class Summing(Phase):
+    """Makes the terms, and adds them to the running sums.
+
+    A group waits until the next is made. Adding it is a long chain of dependent steps, which then
+    has other work beside it.
+    """
+
+    def nothing(self) -> list[list[Place]]:
+        """Return a group of terms that are 0."""
+        zeros = [constant(0, self.layout.fmt)] * len(list(leaves(self.layout.terms)))
+        return [self.routine.variables(zeros) for _ in range(GROUP)]
+
+    def added(self, group: Group, sums: Any) -> list[Expr]:
+        terms = [refilled(self.layout.terms, self._read(entry)) for entry in group]
+        columns = (zip(*(each[k] for each in terms), strict=True) for k in range(len(sums)))
+        return self.layout.running.values(
+            [part.add(*args) for part, args in zip(sums, columns, strict=True)]
+        )
+
+    def add(self, group: Group, running: Sequence[Place]) -> dict[Place, Expr]:
+        sums = self.layout.running.read(self.routine, running)
+        return dict(zip(running, self.added(group, sums), strict=True))
+
+    def take(self, spots: Spots, group: Group, running: Sequence[Place] = ()) -> None:
+        """Put the terms into `group`. What was there is added to `running`, if that is given."""
+        routine = self.routine
+        heat, frame = self._block("heat", spots), self._block("frame", spots)
+        z = routine.variables(self._read(self._places("z", spots)))
+        if self.summariser.height:
+            with routine.when(self.piece["shifted"]):
+                self._write(z, [shift(heat, frame, entry) for entry in self._read(z)])
+        made = _side_by_side(
+            lambda z, w: self.summariser.terms(heat, frame, z, w),
+            self._read(z),
+            self._partners(spots, self._read(z)),
+        )
+        terms = dict(zip((place for entry in group for place in entry), leaves(made), strict=True))
+        routine.write(terms, self.add(group, running) if running else {})
+        if self.program.keeps_terms:
+            self._store("terms", spots, [entry[0] for entry in group])
+        if spots.fresh is not None:
+            routine.write({place: select(spots.fresh, routine.read(place), 0) for place in terms})
+
+
+class Finishing(Phase):
+    """Makes the output."""
+
+    def take(self, spots: Spots, whole_rows: bool = False) -> None:
+        routine, finish, keeps = self.routine, self.program.finish, self.program.keeps_terms
+        assert finish
+        z = routine.variables(self._read(self._places("terms" if keeps else "z", spots)))
+        if keeps and not whole_rows:
+            with routine.when(self.piece["ratio"]):
+                first, second = self._block("ratio", spots)
+                self._write(z, [term * first * second for term in self._read(z)])
+        state, entries = self._block("conclusion", spots), self._read(z)
+
+        def apply(formula: Callable[..., Expr]) -> None:
+            partners = self._partners(spots, entries)
+            self._write(z, _side_by_side(lambda z, w: formula(state, z, w), entries, partners))
+
+        if quicker := self.program.finish_usual:
+            with routine.when(self.piece["shifted"]):
+                apply(finish)
+            with routine.otherwise():
+                apply(quicker)
+        else:
+            apply(finish)
+        self._store("out", spots, z)

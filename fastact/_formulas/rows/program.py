@@ -1,0 +1,116 @@
+"""What the formulas of a row function consist of.
+
+A row is handled in pieces. Each is **summarised**; the summaries are **merged**; a conclusion is
+drawn from the merged one; and with that each piece is **finished**.
+
+A function's module has FORWARD, BACKWARD and perhaps BACKWARD_FROM_OUTPUT. Each lists programs, and
+a call takes the first that has its partner and writes what it asks for.
+"""
+
+import functools
+import importlib
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from ..._catalogue import ROW_KERNELS
+from ..elementary import INF, clamp, power_of_two
+from ..graph import Expr, Format, constant, maximum, minimum
+from .frames import Frame, Heat, Survey, exponent_of, frame_of, ratio_of
+from .sums import Running
+
+
+class Summariser(NamedTuple):
+    """How a piece is summarised.
+
+    An entry z has had `scale`, `bias` and `where` applied. Its partner w is 0 if it was dropped.
+    """
+
+    #: From a format to each sum's start.
+    sums: tuple[Callable[[Format], Running], ...]
+    #: From (heat, frame, z, w) to a tuple for each sum: the arguments of its `add`.
+    terms: Callable[..., Sequence[tuple[Expr, ...]]]
+    #: The operand that w comes from, if any.
+    partner: str | None = None
+    #: From (z, w) to what the peak is the largest of. With a peak, `terms` gets z shifted.
+    height: Callable[[Expr, Expr], Expr] | None = lambda z, w: z
+    #: If w is a gradient, the power of two below which `frame.shrink` brings it, for a format.
+    grad_limit: Callable[[Format], int] | None = None
+    #: What an entry becomes when `where` drops it.
+    dropped: float = -INF
+
+    def shrink(self, heat: Heat, survey: Survey) -> Expr:
+        fmt = survey.size.fmt
+        if self.grad_limit is None:
+            return constant(1, fmt)
+        return shrink_for(heat, survey.size, self.grad_limit(fmt))
+
+    def frame(self, heat: Heat, survey: Survey) -> Frame:
+        return frame_of(heat, survey.peak, self.shrink(heat, survey))
+
+
+def shrink_for(heat: Heat, size: Expr, limit: int) -> Expr:
+    """A small temperature is applied early, before anything underflows, as far as `size` allows."""
+    wanted = minimum(limit - exponent_of(size), maximum(0, -heat.exponent))
+    return power_of_two(clamp(wanted, 1 - size.fmt.bias, size.fmt.bias - 1))
+
+
+class Summary(NamedTuple):
+    survey: Survey
+    totals: tuple[Any, ...]
+
+
+def merge(summariser: Summariser, heat: Heat, a: Summary, b: Summary) -> Summary:
+    survey = a.survey.fold(b.survey)
+    whole = summariser.frame(heat, survey)
+    first, second = (ratio_of(heat, summariser.frame(heat, s.survey), whole) for s in (a, b))
+    pairs = zip(a.totals, b.totals, strict=True)
+    return Summary(survey, tuple(x.reframed(first).fold(y.reframed(second)) for x, y in pairs))
+
+
+class Row(NamedTuple):
+    """What a conclusion is drawn from, beside the totals."""
+
+    heat: Heat
+    survey: Survey
+    frame: Frame
+    row_grad: Expr
+    #: The entry that the label names.
+    picked: Expr
+    scale: Expr
+    #: One weight for all entries, and the logarithm of its magnitude.
+    weight: Expr
+    log_weight: Expr
+
+
+class Conclusion(NamedTuple):
+    #: Whatever `finish` needs.
+    state: Any = ()
+    #: For a backward pass with labels, this is the gradient of the labelled entry.
+    result: Expr | None = None
+    sign: Expr | None = None
+
+
+class Program(NamedTuple):
+    summariser: Summariser
+    #: From (row, *totals).
+    conclude: Callable[..., Conclusion]
+    #: From (state, z, w) to an entry's output.
+    finish: Callable[[Any, Expr, Expr], Expr] | None = None
+    #: Whether `finish` gets the entry's first term in place of z, which saves an exponential.
+    keeps_terms: bool = False
+    #: A quicker way to the same bits, for rows whose entries need no shifting.
+    finish_usual: Callable[[Any, Expr, Expr], Expr] | None = None
+
+
+@functools.cache
+def programs_of(name: str) -> Sequence[Program]:
+    kernel = ROW_KERNELS[name]
+    module = importlib.import_module(f"{__package__}.{kernel.function.name}")
+    programs: Sequence[Program] = getattr(module, kernel.role.upper())
+    return programs
+
+
+@functools.cache
+def every_program() -> Sequence[Program]:
+    """In the order in which the C core numbers them."""
+    return [program for name in ROW_KERNELS for program in programs_of(name)]

@@ -1,0 +1,87 @@
+"""Probabilities and their logarithms, as several functions need them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..elementary import INF, NAN, log1p_finite
+from ..graph import Expr, equal, fma, maximum, minimum, select
+from .frames import Frame, Heat, one_term, term
+from .program import Row, Summariser
+from .sums import Split, Sum, SumOfTerms
+
+
+def _term_alone(heat: Heat, frame: Frame, z: Expr, w: Expr) -> Sequence[tuple[Expr, ...]]:
+    return [(term(heat, frame, z),)]
+
+
+TOTAL = Summariser((SumOfTerms.start,), _term_alone)
+SPLIT = Summariser((Split.start,), _term_alone)
+
+
+def defined(row: Row, total: Expr, value: Expr) -> Expr:
+    """`value` if the row has probabilities, 0 if `where` empties it, and otherwise NaN.
+
+    An infinite peak gives probabilities only if exactly one entry is at the top.
+    """
+    limit_exists = (abs(row.survey.peak) < INF) | equal(total, one_term(total.fmt))
+    return select(row.survey.emptied, 0, select(limit_exists, value, NAN))
+
+
+class Inverse(NamedTuple):
+    """1 / total in two parts, so that a term that is the whole total has a share of exactly 1."""
+
+    high: Expr
+    low: Expr
+
+    def times(self, factor: Expr | float) -> "Inverse":
+        return Inverse(self.high * factor, self.low * factor)
+
+    def share(self, term: Expr) -> Expr:
+        return fma(term, self.high, term * self.low)
+
+
+def inverse_of(row: Row, total: Sum) -> Inverse:
+    value = total.value
+    rest = total.low - (value - total.high)
+    high = 1 / maximum(1, value)  # Only a row with no terms has less.
+    return Inverse(defined(row, value, high), high * fma(-rest, high, fma(-value, high, 1)))
+
+
+def log_over_top(split: Split) -> Expr:
+    """log(total / the largest term)."""
+    return log1p_finite(split.others.value / maximum(1, split.top))
+
+
+def log_of_total(row: Row, over_top: Expr) -> Expr:
+    return (row.survey.peak / row.heat.temperature + row.log_weight) + over_top
+
+
+class Logarithms(NamedTuple):
+    """log p = (z down + below) cooling + shortfall, where `down` keeps each step in range."""
+
+    down: Expr
+    below: Expr
+    cooling: Expr
+    shortfall: Expr
+
+    def of(self, z: Expr) -> Expr:
+        """The minimum makes 0 of infinity less infinity."""
+        return fma(minimum(fma(z, self.down, self.below), 0), self.cooling, self.shortfall)
+
+    def of_usual(self, z: Expr) -> Expr:
+        return fma(z + self.below, self.cooling, self.shortfall)
+
+
+def logarithms(row: Row, split: Split, over_top: Expr) -> Logarithms:
+    peak, temperature = row.survey.peak, row.heat.temperature
+    fmt = peak.fmt
+    huge, lift = 2.0 ** (fmt.bias - fmt.mantissa - 4), 2.0 ** (fmt.mantissa + 1)
+    down = select(
+        maximum(abs(peak), temperature) > huge, 0.25, select(row.heat.moderator > 1, lift, 1)
+    )
+    # Where the cooling overflows, the entries are so far apart that any large one does.
+    cooling = minimum(2.0**fmt.bias, 1 / (temperature * down))
+    below = select(peak > -INF, 0 - peak * down, 0)
+    return Logarithms(
+        down, below, cooling, 0 - defined(row, split.top + split.others.high, over_top)
+    )
