@@ -31,6 +31,7 @@ TEXT = (
     'their daughters. "My dear Mr. Bennet," said his lady to him one day, "have you heard that '
     'Netherfield Park is let at last?" Mr. Bennet replied that he had not.'
 )
+TEMPERATURE, TOP_P = 0.7, 0.9
 
 
 class Functions(NamedTuple):
@@ -39,17 +40,27 @@ class Functions(NamedTuple):
     gelu: Callable[[Array], Array]
     attention: Callable[[Array, Array, float], Array]
     loss: Callable[[Array, Array], Array]
+    draw: Callable[[Array, np.random.Generator], Any]
+
+
+def draw_with_a_sort(logits: Array, rng: np.random.Generator) -> Any:
+    shares = scipy.special.softmax(logits.astype(float) / TEMPERATURE)
+    order = np.argsort(-shares)
+    shares[order[np.searchsorted(shares[order].cumsum(), TOP_P) + 1 :]] = 0
+    return rng.choice(len(shares), p=shares / shares.sum())
 
 
 ON_SCIPY = Functions(
     lambda x: 0.5 * x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x))),
     lambda scores, seen, scale: scipy.special.softmax(np.where(seen, scores / scale, -np.inf), -1),
     lambda logits, labels: scipy.special.logsumexp(logits, -1) - logits[range(len(labels)), labels],
+    draw_with_a_sort,
 )
 ON_FASTACT = Functions(
     lambda x: fastact.gelu(x, "tanh", out=x),
     lambda scores, seen, scale: fastact.softmax(scores, where=seen, temperature=scale, out=scores),
     fastact.softmax_cross_entropy,
+    lambda logits, rng: fastact.categorical(logits, rng=rng, temperature=TEMPERATURE, top_p=TOP_P),
 )
 
 
@@ -89,11 +100,11 @@ class Model:
         return math.exp(functions.loss(logits, np.array(tokens[1:])).mean())
 
     def continuation(self, prompt: str, count: int, functions: Functions) -> str:
-        """Return the `count` tokens that greedy decoding adds."""
-        tokens = self.tokenizer.encode(prompt).ids
+        """Return the `count` tokens that top-p sampling adds, from a fixed seed."""
+        tokens, rng = self.tokenizer.encode(prompt).ids, np.random.default_rng(0)
         for _ in range(count):
             logits = self.weights["wte.weight"] @ self._states(tokens, functions)[-1]
-            tokens.append(int(logits.argmax()))
+            tokens.append(int(functions.draw(logits, rng)))
         return str(self.tokenizer.decode(tokens[-count:]))
 
 

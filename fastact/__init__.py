@@ -45,6 +45,12 @@ from ._functions.log_arithmetic import (
     softplus_inverse_backward,
     softplus_inverse_grad,
 )
+from ._functions.log_sums import (
+    logcumsumexp,
+    logcumsumexp_backward,
+    logmatmulexp,
+    logmatmulexp_backward,
+)
 from ._functions.piecewise import (
     hard_sigmoid,
     hard_sigmoid_backward,
@@ -94,6 +100,15 @@ from ._functions.quadratic import (
 )
 from ._functions.report import show_config
 from ._functions.rows import *  # noqa: F403
+from ._functions.sampling import categorical
+from ._functions.segments import (
+    segment_log_softmax,
+    segment_log_softmax_backward,
+    segment_logsumexp,
+    segment_logsumexp_backward,
+    segment_softmax,
+    segment_softmax_backward,
+)
 from ._functions.self_gated import (
     gelu,
     gelu_backward,
@@ -154,6 +169,7 @@ __all__ = [
     "Activation",
     "activation",
     "available_backends",
+    "categorical",
     "celu",
     "celu_backward",
     "celu_grad",
@@ -199,9 +215,13 @@ __all__ = [
     "log_sigmoid_grad",
     "logaddexp",
     "logaddexp_backward",
+    "logcumsumexp",
+    "logcumsumexp_backward",
     "logit",
     "logit_backward",
     "logit_grad",
+    "logmatmulexp",
+    "logmatmulexp_backward",
     "logsubexp",
     "logsubexp_backward",
     "math",
@@ -220,6 +240,12 @@ __all__ = [
     "relu_backward",
     "relu_backward_from_output",
     "relu_grad",
+    "segment_log_softmax",
+    "segment_log_softmax_backward",
+    "segment_logsumexp",
+    "segment_logsumexp_backward",
+    "segment_softmax",
+    "segment_softmax_backward",
     "selu",
     "selu_backward",
     "selu_grad",

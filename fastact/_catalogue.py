@@ -225,3 +225,41 @@ ROW_KERNELS = {
         key=lambda kernel: kernel.code,
     )
 }
+
+
+class LoopFunction(NamedTuple):
+    """A function whose loop is irregular, and so is written by hand in _backends/loops/."""
+
+    name: str
+    #: How its axes relate. A scan and a draw work along rows.
+    kind: Literal["scan", "segment", "product", "draw"]
+    ulp: float | None
+    #: The arrays of logarithms, in which -inf counts for nothing.
+    data: tuple[str, ...] = ("x",)
+    #: Its other array arguments.
+    takes: tuple[str, ...] = ()
+    #: Whether a result stands for several entries.
+    reduces: bool = False
+
+    @property
+    def passes(self) -> tuple[str, ...]:
+        return (self.name, f"{self.name}_backward")[: 1 if self.kind == "draw" else 2]
+
+
+_GROUPS = ("ids", "offsets")
+
+#: By the name of each pass.
+LOOP_FUNCTIONS = {
+    name: function
+    for function in (
+        LoopFunction("logcumsumexp", "scan", ROW_ULP),
+        LoopFunction("logmatmulexp", "product", None, ("a", "b"), reduces=True),
+        LoopFunction("segment_softmax", "segment", ROW_ULP, takes=_GROUPS),
+        LoopFunction("segment_log_softmax", "segment", ROW_ULP, takes=_GROUPS),
+        LoopFunction("segment_logsumexp", "segment", ROW_ULP, takes=_GROUPS, reduces=True),
+        LoopFunction(
+            "categorical", "draw", None, ("logits",), ("where", "bias", "temperature"), True
+        ),
+    )
+    for name in function.passes
+}

@@ -91,4 +91,6 @@ def test_the_reference_states_the_catalogues_bounds():
     wanted["f_grad"] = _catalogue.GRAD_ULP
     backward = _catalogue.GRAD_ULP + _catalogue.PRODUCT_ULP
     wanted |= dict.fromkeys(["f_backward", "f_backward_from_output"], backward)
-    assert stated_bounds("functions.md") | stated_bounds("rows.md") == wanted
+    wanted |= {f.name: f.ulp for f in _catalogue.LOOP_FUNCTIONS.values() if f.ulp}
+    pages = map(stated_bounds, ("functions.md", "rows.md", "log-domain.md", "segments.md"))
+    assert {name: ulp for page in pages for name, ulp in page.items()} == wanted

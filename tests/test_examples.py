@@ -1,4 +1,4 @@
-"""The digits and Sinkhorn examples do what they say."""
+"""The examples that need only NumPy, SciPy, pandas and scikit-learn's data do what they say."""
 
 import ctypes
 import functools
@@ -80,3 +80,33 @@ def test_a_sinkhorn_step_takes_under_a_megabyte_malloc_included(sinkhorn, reques
     fastact.set_num_threads(2)
     gain = sinkhorn["gains"](600)
     assert peak_extra_bytes(lambda: sinkhorn["solve"](gain, sinkhorn["with_fastact"])) < 1_000_000
+
+
+@pytest.mark.parametrize("name", ["cox.py", "conditional_logit.py", "crf.py"])
+def test_a_model_gives_the_answer_of_the_usual_code(name, output_of):
+    assert figure("largest difference", output_of(name, "100")) < 1e-9
+
+
+def test_cox_finds_the_true_coefficients_in_spite_of_ties():
+    cox = runpy.run_path(str(EXAMPLES / "cox.py"))
+    covariates, times, observed = cox["simulate"](20_000)
+    found = cox["fit"](covariates, np.log(times).round(2), observed, cox["with_fastact"])
+    assert_allclose(found, cox["TRUTH"], atol=0.04)
+
+
+def test_the_conditional_logit_finds_the_true_coefficients_in_any_order():
+    logit = runpy.run_path(str(EXAMPLES / "conditional_logit.py"))
+    routes = logit["simulate"](10_000).sample(frac=1, random_state=0)
+    found = logit["fit"](routes, fastact.segment_log_softmax)
+    assert_allclose(found, list(logit["TRUTH"].values()), atol=0.05)
+
+
+def test_the_crfs_marginals_are_sums_over_all_paths():
+    crf = runpy.run_path(str(EXAMPLES / "crf.py"))
+    emissions, transitions = crf["simulate"](1)
+    first, second, third = emissions[:3, 0]
+    paths = np.exp((first[:, None] + transitions + second)[..., None] + transitions + third)
+    wanted = [paths.sum(others) / paths.sum() for others in ((1, 2), (0, 2), (0, 1))]
+    assert_allclose(
+        crf["marginals"](emissions[:3], transitions, fastact.logmatmulexp)[:, 0], wanted
+    )

@@ -8,6 +8,7 @@ import os
 import numpy as np
 
 import fastact
+from fastact._bench.peers.irregular_problems import CASES
 from fastact._bench.peers.problem import (
     EVERY_FUNCTION,
     FLOATS,
@@ -100,3 +101,11 @@ class Threads(_Timed):
         if threads > (os.cpu_count() or 1):
             raise NotImplementedError  # asv's way to skip.
         self.prepare(_problem(function, 1 << 21, "float32"), threads=threads)
+
+
+class Irregular(_Timed):
+    param_names = ("case", "dtype")
+    params = (list(CASES), list(FLOATS))
+
+    def setup(self, case: str, dtype: str) -> None:
+        self.prepare(CASES[case][0](dtype))

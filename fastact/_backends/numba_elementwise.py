@@ -90,11 +90,6 @@ def vector_bytes() -> int:
     return 64 if binding.get_host_cpu_features().get("avx512f", False) else 32
 
 
-def _lanes(fmt: Format) -> int:
-    """Each operation is on four machine vectors, which gives the same interleaving as in C."""
-    return 4 * vector_bytes() // fmt.dtype.itemsize
-
-
 def _emit_loop(
     builder: Any, graph: Graph, span: tuple[Any, Any], lanes: int, operands: Sequence[Any]
 ) -> None:
@@ -124,7 +119,7 @@ def compile_loop(graph: Graph) -> Compiled:
             tuple(builder.load(cgutils.gep(builder, table, k)) for table in (starts, steps))
             for k in range(len(graph.inputs) + len(graph.outputs))
         ]
-        _emit_loop(builder, graph, (_WORD(0), count), _lanes(graph.inputs[0].fmt), operands)
+        _emit_loop(builder, graph, (_WORD(0), count), llvm.lanes_of(graph.inputs[0].fmt), operands)
 
     words = _WORD.as_pointer()
     return compile_function([_WORD, words, words, ir.IntType(32)], body)
@@ -152,7 +147,7 @@ def compile_span(graph: Graph, arrays: Sequence[bool]) -> Compiled:
     def body(builder: Any, count: Any, *args: Any) -> None:
         operands = [(a, _WORD(fmt.dtype.itemsize)) if a.type == _WORD else a for a in args]
         done = _WORD(0)
-        for lanes in (_lanes(fmt), 4, 1):
+        for lanes in (llvm.lanes_of(fmt), 4, 1):
             start, done = done, builder.and_(count, _WORD(-lanes))
             _emit_loop(builder, graph, (start, done), lanes, operands)
 

@@ -15,6 +15,7 @@ from .._codegen.pieces import layout_of
 from .._formulas.graph import F32
 from .._formulas.rows.order import PIECE
 from .._formulas.rows.program import every_program, programs_of
+from .cutting import cuts
 from .row_blocks import Array, Block, Engine
 
 #: By operand, each with every axis of the call. `picked` stands in for the labels.
@@ -35,17 +36,6 @@ def choose_program(kernel: str, operands: set[str]) -> int:
         if program.summariser.partner == partner and outputs <= layout_of(program, F32).writes
     )
     return every_program().index(next(fits))
-
-
-def _cuts(shape: tuple[int, ...], most: int) -> Iterator[tuple[Any, ...]]:
-    """Indices that cut an array of this shape into parts of at most so many elements."""
-    for axis in range(len(shape)):
-        if (inner := math.prod(shape[axis + 1 :])) <= most:
-            step = most // inner
-            for outer in np.ndindex(shape[:axis]):
-                yield from ((*outer, slice(at, at + step)) for at in range(0, shape[axis], step))
-            return
-    yield (...,)
 
 
 class _Rows(NamedTuple):
@@ -169,7 +159,7 @@ class Steps(NamedTuple):
                 else view[(slice(None),) * len(others) + (0,) * len(axes) + (...,)]
             )
         most = max(_BLOCK // (length + 16), _STRIP if across else 1)
-        for cut in _cuts(shape, most) if math.prod(shape) else ():
+        for cut in cuts(shape, most) if math.prod(shape) else ():
             parts = {name: view[cut] for name, view in views.items()}
             yield _Rows(engine, parts["temperature"].shape, parts, length)
 

@@ -99,6 +99,11 @@ def _overlaps_itself(array: Array) -> bool:
     return False
 
 
+def coincide(a: Array, b: Array) -> bool:
+    """Whether two arrays of one shape are the same elements."""
+    return a is b or (a.ctypes.data, a.strides, a.dtype) == (b.ctypes.data, b.strides, b.dtype)
+
+
 def check_apart(outs: Iterable[Any]) -> None:
     """Check that the arrays for a call's results share no element."""
     for pair in itertools.combinations((out for out in outs if out is not None), 2):

@@ -139,7 +139,8 @@ class RowCall:
         arrays = self.spread()
         x = arrays["x"]
         if out is not None and any(
-            np.may_share_memory(array, out) and not (name in PER_ENTRY and _coincide(array, out))
+            np.may_share_memory(array, out)
+            and not (name in PER_ENTRY and _arguments.coincide(array, out))
             for name, array in arrays.items()
         ):
             return None
@@ -166,11 +167,6 @@ class RowCall:
 
 #: What the C core converts on the way, as (from, to).
 _MOVED = {("float32", "float64"), ("float64", "float32"), ("float16", "float32")}
-
-
-def _coincide(a: Array, b: Array) -> bool:
-    """Whether they are the same elements."""
-    return (a.ctypes.data, a.strides, a.dtype) == (b.ctypes.data, b.strides, b.dtype)
 
 
 def deliver(result: Any, out: Any) -> Any:

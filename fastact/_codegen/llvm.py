@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-from llvmlite import ir
+from llvmlite import binding, ir
 
 from .._formulas.graph import Expr, Format, Graph, Kind, schedule
 
@@ -13,6 +13,12 @@ _REAL = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv", "neg": "fne
 _INTEGER = {"add": "add", "sub": "sub", "and": "and_", "or": "or_", "xor": "xor", "not": "not_"}
 _COMPARISONS = {"lt": "<", "le": "<=", "eq": "==", "min": "<", "max": ">"}
 _INDEX = ir.IntType(32)
+
+
+def lanes_of(fmt: Format) -> int:
+    """Each operation is on four machine vectors, which gives the same interleaving as in C."""
+    wide = binding.get_host_cpu_features().get("avx512f", False)
+    return (256 if wide else 128) // fmt.dtype.itemsize
 
 
 def type_of(fmt: Format, lanes: int = 1, kind: Kind = "real") -> Value:

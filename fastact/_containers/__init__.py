@@ -12,9 +12,9 @@ def _route(kinds: tuple[type, ...], named: bool) -> Any:
     handle = integration(kinds)
     if handle is None:
         return None
-    from .call import Route
+    from .loop_call import Routes
 
-    return Route(handle)
+    return Routes(handle)
 
 
 routes.register(_route)

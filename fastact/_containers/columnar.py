@@ -9,6 +9,7 @@ from .._calls import dtypes as _dtypes
 from .._calls.routes import find
 from . import frames
 from .call import Call
+from .loop_call import LoopCall, labels_by_key
 
 
 class Library(NamedTuple):
@@ -36,6 +37,8 @@ def handle(call: Call, library: Library) -> Sequence[Any]:
             arrays[name] = frames.Columns(columns, len(value))
         else:
             arrays[name] = library.read(value, name)
+    if isinstance(call, LoopCall) and not call.has_rows:
+        return _by_keys(call, library, frames.stacked(arrays), headers)
     _, axes = frames.axes_of(call, arrays)
     names = _shared_names({k: v for k, v in headers.items() if call.spans_rows(k) or 1 not in axes})
     for name in headers:
@@ -52,10 +55,34 @@ def handle(call: Call, library: Library) -> Sequence[Any]:
         frames.check_axes(result, "a frame")
         columns = list(map(_storable, frames.columns_of(result)))
         if names is None or len(names) < len(columns) or (per_row and 1 in axes):
-            return library.frame(columns, [f"column_{k}" for k in range(len(columns))], model)
+            return library.frame(columns, _numbered(columns), model)
         return library.frame(columns, names[: len(columns)], model)
 
     return call.wrap(frames.run(call, arrays, own), wrap)
+
+
+def _by_keys(
+    call: LoopCall, library: Library, arrays: dict[str, Any], headers: dict[str, list[str]]
+) -> list[Any]:
+    axes = call.axes({name: np.shape(value) for name, value in arrays.items()})
+    own = {name: (None, header) for name, header in headers.items()}
+    names = labels_by_key(axes, own, list.__eq__, "match them with .select()")
+
+    def wrap(position: int, result: Any) -> Any:
+        model = next(filter(find, (call.arrays[call.model(position)], *call.arrays.values())))
+        header = names.get(axes.results[position][-1]) if result.ndim else None
+        if result.ndim < 2 and header is None:
+            return library.column(_storable(result), model)
+        result = result if result.ndim > 1 else result[None]  # Only a frame has the names.
+        frames.check_axes(result, "a frame")
+        columns = list(map(_storable, frames.columns_of(result)))
+        return library.frame(columns, header or _numbered(columns), model)
+
+    return call.wrap(call.run(arrays), wrap)
+
+
+def _numbered(columns: Sequence[Any]) -> list[str]:
+    return [f"column_{k}" for k in range(len(columns))]
 
 
 def _shared_names(headers: dict[str, list[str]]) -> list[str] | None:
@@ -70,4 +97,4 @@ def _shared_names(headers: dict[str, list[str]]) -> list[str] | None:
 def _storable(values: Any) -> Any:
     """Neither library has bfloat16."""
     values = np.asanyarray(values)
-    return values if values.dtype.kind == "f" else values.astype(_dtypes.FLOAT32)
+    return values if values.dtype.kind in "fi" else values.astype(_dtypes.FLOAT32)

@@ -15,9 +15,10 @@ from .._calls.geometry import Geometry
 from .._calls.operation import OPERATIONS
 from .._calls.row_call import RowCall
 from .._functions.shared import check_glu_grad, halves
-from . import masked, refused, split_rows
+from . import dask_loops, masked, refused, split_rows
 from .call import Call, sample, summed_gradients
 from .libraries import library_of
+from .loop_call import LoopCall
 
 #: How many chunks' summaries one task merges.
 _FAN_IN = 8
@@ -29,6 +30,8 @@ def handle(call: Call) -> Sequence[Any]:
     for name, value in call.arrays.items():
         _check(call, name, value)
     call = replace(call, arrays={k: _without_empty_chunks(v) for k, v in call.arrays.items()})
+    if isinstance(call, LoopCall):
+        return dask_loops.handle(call)
     if any(map(masked.is_masked, call.arrays.values())):
         return masked.handle(call, da.ma)
     if call.summed:

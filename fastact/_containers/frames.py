@@ -35,6 +35,10 @@ class Columns(NamedTuple):
         return (np.ma.stack if masked else np.stack)(self.arrays).T
 
 
+def stacked(arrays: dict[str, Any]) -> dict[str, Any]:
+    return {k: v.stacked(k) if isinstance(v, Columns) else v for k, v in arrays.items()}
+
+
 def columns_of(result: Any) -> Sequence[Any]:
     return result.arrays if isinstance(result, Columns) else list(result.T)
 
@@ -58,7 +62,7 @@ def run(call: Call, arrays: dict[str, Any], labelled: Collection[str]) -> Sequen
     apart = any(isinstance(value, Columns) for value in arrays.values())
     if apart and ndim == 2 and not (call.options or call.summed or call.outs):
         return _by_column(call, arrays)
-    arrays = {k: v.stacked(k) if isinstance(v, Columns) else v for k, v in arrays.items()}
+    arrays = stacked(arrays)
     if "temperature" in labelled and np.ndim(arrays["temperature"]) == 1 and ndim == 2:
         arrays["temperature"] = np.expand_dims(arrays["temperature"], axes[:1])
     return call.run(arrays)

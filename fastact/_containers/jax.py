@@ -10,6 +10,7 @@ from jax.sharding import NamedSharding, PartitionSpec
 from .._calls.routes import find
 from . import refused
 from .call import Call
+from .loop_call import LoopCall
 
 
 def handle(call: Call) -> Sequence[Any]:
@@ -43,6 +44,8 @@ def _sharding(call: Call, position: int, result: Any) -> Any:
         return model.sharding
     # One (length, mesh axes) for each axis of the model.
     axes = list(zip(model.shape, (*model.sharding.spec, *(None,) * model.ndim), strict=False))
+    if isinstance(call, LoopCall):
+        return NamedSharding(model.sharding.mesh, PartitionSpec())
     if call.returns_per_row(position) and not call.keepdims:
         rows = call.geometry()
         axes = [axis for k, axis in enumerate(axes, rows.ndim - model.ndim) if k not in rows.axes]

@@ -3,6 +3,7 @@
 import functools
 import operator
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from .._calls import dtypes as _dtypes
 from .._functions.shared import halves
 from .call import Call, sample, summed_gradients
 from .libraries import library_of
+from .loop_call import LoopCall
 
 
 def is_masked(value: Any) -> bool:
@@ -27,7 +29,9 @@ def handle(call: Call, ma: Any = np.ma) -> Sequence[Any]:
         return summed_gradients(call)
     masks = {k: ma.getmaskarray(v) for k, v in call.arrays.items() if is_masked(v)}
     arrays = {k: _data(call, k, v, ma) if k in masks else v for k, v in call.arrays.items()}
-    if call.has_rows:
+    if isinstance(call, LoopCall):
+        results, result_masks = _loops(call, arrays, masks)
+    elif call.has_rows:
         results, result_masks = _rows(call, arrays, masks)
     else:
         results = call.with_outs(np.ma.getdata).run(arrays)
@@ -38,10 +42,11 @@ def handle(call: Call, ma: Any = np.ma) -> Sequence[Any]:
         results = tuple(map(_zeroed, results, result_masks))
     for k, out in call.outs.items():
         out.unshare_mask().mask = np.broadcast_to(result_masks[k], out.shape)
-    subject = call.arrays[call.subject]
+    if isinstance(call, LoopCall) and call.function.kind == "draw":
+        return call.wrap(results, lambda _, drawn: drawn)
 
     def wrap(position: int, result: Any) -> Any:
-        mask = result_masks[position]
+        mask, subject = result_masks[position], call.arrays[call.model(position)]
         mask = mask if mask.shape == result.shape else np.broadcast_to(mask, result.shape)
         if isinstance(subject, np.ma.MaskedArray) and ma is np.ma and result.ndim:
             return _like(subject, result, mask.copy())
@@ -71,7 +76,9 @@ def _zeroed(gradient: Any, mask: Any) -> Any:
 
 def _data(call: Call, name: str, value: Any, ma: Any) -> Any:
     """What a mask hides is never checked, so arguments that have a valid range are filled."""
-    if call.options:
+    if isinstance(call, LoopCall):
+        fill = dict.fromkeys(("grad", "ids"), 0).get(name)
+    elif call.options:
         fill = {"labels": 0, "temperature": 1, "b": 0}.get(name)
     else:
         fill = {p.name: 1 for p in call.target.kernel.parameters if p.positive}.get(name)
@@ -109,3 +116,37 @@ def _rows(call: Call, arrays: dict[str, Any], masks: dict[str, Any]) -> tuple[An
         whole.all(rows.axes, keepdims=call.keepdims) if call.returns_per_row(k) else mask
         for k in range(len(results))
     ]
+
+
+def _loops(call: LoopCall, arrays: dict[str, Any], masks: dict[str, Any]) -> tuple[Any, list[Any]]:
+    """A masked entry counts as -inf, and a sum of nothing but such entries is masked."""
+    function = call.function
+    for name in masks.keys() & {"offsets", "temperature"}:
+        if masks.pop(name).any():
+            raise ValueError(f"{name} has masked values, so some rows are not defined")
+    axes = call.axes({name: np.shape(value) for name, value in arrays.items()})
+    if "ids" in masks:
+        masks["ids"] = masks["ids"].reshape(-1, *[1] * (len(axes.arrays["x"]) - 1))
+    of_sums = masks.pop("grad", np.False_) if function.reduces else np.False_
+    if len(function.data) == 1:
+        _arguments.common_shape({call.subject: arrays[call.subject], **masks})
+        masks = {call.subject: _union(*masks.values())}
+    present = {}
+    for name in function.data:
+        data, mask = _arguments.as_array(arrays[name], name), masks.setdefault(name, np.False_)
+        arrays[name] = np.where(mask, np.array(-np.inf, _dtypes.result_type([data.dtype])), data)
+        if not function.reduces and call.is_backward:
+            (grad, _), dtype = _arguments.as_data({"grad": arrays["grad"], name: data})
+            arrays["grad"] = np.where(mask, dtype.type(0), _arguments.clean(grad, dtype))
+        present[name] = np.broadcast_to(np.where(mask, -np.inf, 0), arrays[name].shape)
+    results = call.with_outs(np.ma.getdata).run(arrays)
+    if function.kind == "draw":  # A row that has nothing to draw is an error.
+        return results, [np.False_]
+    if not function.reduces:
+        return results, list(masks.values())
+    bare = replace(call, out=None)
+    if not call.is_backward:
+        return results, [np.asarray(bare.run(arrays | present)[0] == -np.inf)]
+    # An entry is masked too if it has a part only in sums whose grad is masked.
+    reached = bare.run(arrays | present | {"grad": np.where(of_sums, 0.0, 1.0)})
+    return results, [np.asarray(part == 0) for part in reached]

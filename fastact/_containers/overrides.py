@@ -12,13 +12,15 @@ from .._calls import arguments as _arguments
 from .._calls.operation import OPERATIONS
 from .._calls.routes import find
 from .call import Call
+from .loop_call import LoopCall
 
 
 def handle(call: Call) -> Sequence[Any]:
     given = [*call.arrays.items(), *(("out", out) for out in call.outs.values())]
     foreign = {name: f"{name} is a {type(value).__name__}" for name, value in given if find(value)}
     first = next(iter(foreign.values()))
-    if call.options or (call.summed and len(set(map(np.shape, call.arrays.values()))) > 1):
+    along = call.options or isinstance(call, LoopCall)
+    if along or (call.summed and len(set(map(np.shape, call.arrays.values()))) > 1):
         raise TypeError(
             f"{first}, which takes only elementwise calls, and {call.name} works along an axis; "
             "pass its plain values, in a numpy.ma array if it has a mask"

@@ -9,7 +9,8 @@ import pandas as pd
 from .._calls import dtypes as _dtypes
 from .._calls.routes import find
 from . import frames, refused
-from .call import Call, count_results
+from .call import Call
+from .loop_call import SEGMENT, LoopCall, count_deferred, labels_by_key
 
 _LABELLED = (pd.Series, pd.DataFrame)
 _NULLABLE = (pd.arrays.FloatingArray, pd.arrays.IntegerArray, pd.arrays.BooleanArray)
@@ -24,10 +25,12 @@ def handle(call: Call) -> Sequence[Any]:
         if isinstance(value, _EXPRESSION):
             return _deferred(call, value)
     arrays = call.arrays | {name: _values(value, name) for name, value in own.items()}
-    ndim, axes = frames.axes_of(call, arrays)
-    labels = _labels(call, ndim, axes)
     # The arguments that a result may take after, the labelled ones first.
     models = sorted(own.values(), key=lambda v: (not isinstance(v, _LABELLED), v is pd.NA))
+    if isinstance(call, LoopCall) and not call.has_rows:
+        return _by_keys(call, arrays, models[0])
+    ndim, axes = frames.axes_of(call, arrays)
+    labels = _labels(call, ndim, axes)
 
     def wrap(position: int, result: Any) -> Any:
         kept = labels
@@ -41,11 +44,30 @@ def handle(call: Call) -> Sequence[Any]:
     return call.wrap(frames.run(call, arrays, own), wrap)
 
 
+def _by_keys(call: LoopCall, arrays: dict[str, Any], model: Any) -> list[Any]:
+    arrays = frames.stacked(arrays)
+    axes = call.axes({name: np.shape(value) for name, value in arrays.items()})
+    own = {name: v.axes for name, v in call.arrays.items() if isinstance(v, _LABELLED)}
+    remedy = "use .align() or .reindex(), or pass .to_numpy() to match by position"
+    labels = labels_by_key(axes, own, pd.Index.equals, remedy)
+    if SEGMENT in labels and not labels[SEGMENT].equals(pd.RangeIndex(len(labels[SEGMENT]))):
+        raise ValueError(f"the index of grad must be the segments' numbers, in order; {remedy}")
+    if model is call.arrays.get("ids"):  # Its name would not suit a result.
+        model = model.rename(None) if isinstance(model, pd.Series | pd.Index) else model
+
+    def wrap(position: int, result: Any) -> Any:
+        like = call.arrays[call.model(position)]
+        kept = list(map(labels.get, axes.results[position]))
+        return _wrap(result, kept, like if isinstance(like, _LABELLED) else model)
+
+    return call.wrap(call.run(arrays), wrap)
+
+
 def _deferred(call: Call, expression: Any) -> list[Any]:
     """Return expressions that make the call once their columns are known."""
     if call.outs:
         raise TypeError("out cannot be used with a pandas expression")
-    count = count_results(call)
+    count = count_deferred(call)
 
     def evaluate(*values: Any) -> Any:
         results = call.run(dict(zip(call.arrays, values, strict=True)))

@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from . import columnar, refused
-from .call import Call, count_results
+from .call import Call
+from .loop_call import count_deferred
 
 #: The other types that NumPy has too.
 _WHOLE = (pl.Boolean, *(getattr(pl, f"{u}Int{n}") for u in ("", "U") for n in (8, 16, 32, 64)))
@@ -76,7 +77,7 @@ def _deferred(call: Call) -> list[Any]:
             returns_scalar=call.returns_per_row(position)
             or (call.summed and call.model(position) not in inputs),
         )
-        for position in range(count_results(call))
+        for position in range(count_deferred(call))
     ]
 
 

@@ -15,6 +15,8 @@ def elsewhere(name: str, device: object, way_out: str) -> TypeError:
 
 
 def not_numbers(name: str, dtype: object, way_out: str) -> TypeError:
+    if name == "ids":
+        way_out = "integers that number the labels, as from pandas.factorize"
     return TypeError(f"{name} has dtype {dtype}, which fastact does not take; use {way_out}")
 
 

@@ -1,5 +1,6 @@
 """PyTorch tensors on the CPU, and autograd through fastact's backward passes."""
 
+import contextlib
 import copy
 import itertools
 from collections.abc import Sequence
@@ -16,6 +17,7 @@ from .._calls.published import PUBLISHED
 from .._calls.sums import operand_gradients, sum_to_shape
 from . import dynamo, refused
 from .call import Call
+from .loop_call import LoopCall
 
 _MODE = torch._C._TorchDispatchModeKey
 _TRACING_MODES = (_MODE.PROXY, _MODE.FAKE, _MODE.FUNCTIONAL)
@@ -28,13 +30,15 @@ def handle(call: Call) -> Sequence[Any]:
     tensors = {name: v for name, v in call.arrays.items() if isinstance(v, torch.Tensor)}
     for name, tensor in tensors.items():
         _check(tensor, name)
-    recording = torch.is_grad_enabled()
+    draws = isinstance(call, LoopCall) and call.function.kind == "draw"  # An index has no gradient.
+    recording = torch.is_grad_enabled() and not draws
     tracked = [name for name, tensor in tensors.items() if recording and tensor.requires_grad]
     for out in call.outs.values():
         if tracked or (recording and getattr(out, "requires_grad", False)):
             raise TypeError("out cannot be used with a tensor that requires grad")
     if not tracked:
-        return _run(call)
+        with torch.no_grad() if draws else contextlib.nullcontext():
+            return _run(call)
     for name in tracked:
         if name not in _differentiable(call):
             raise TypeError(
@@ -71,7 +75,7 @@ def _require_eager(name: str, *values: Any) -> None:
 
 
 def _is_loss(call: Call) -> bool:
-    if "grad" in call.arrays:
+    if "grad" in call.arrays or isinstance(call, LoopCall):
         return False
     return "labels" in call.arrays if call.options else call.target.kernel.function.family == "loss"
 
@@ -139,13 +143,15 @@ def _bfloat16() -> Any:
 
 def _to_tensor(result: Any) -> Any:
     array = np.asarray(result)
-    if array.dtype.kind == "f":
+    if array.dtype.kind in "fi":
         return torch.from_numpy(array)
     # Detached, or autograd would take it for a view and forbid changing it in place.
     return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16).detach()
 
 
 def _differentiable(call: Call) -> Sequence[str]:
+    if isinstance(call, LoopCall):
+        return call.differentiable
     if call.options:
         return () if "grad" in call.arrays else (call.subject, "bias")
     backward = call.target.backward
@@ -162,6 +168,8 @@ def _snapshot(value: Any) -> Any:
 
 def _gradients(call: Call, grads: list[Any], wanted: Sequence[str]) -> dict[str, Any]:
     """Return at least the gradients that are wanted, which may be yet to be summed."""
+    if isinstance(call, LoopCall):
+        return call.gradients(*grads)
     arrays = dict(call.arrays)
     dtype = next(grad.dtype for grad in grads if grad is not None)  # That of the results.
     if call.options.get("dtype") is not None:  # An operation's backward pass has its dtype already.

@@ -1,6 +1,7 @@
 """xarray's DataArrays, Variables and Datasets. Arguments are matched by dimension name."""
 
 import copy
+import operator
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,6 +11,7 @@ import xarray as xr
 
 from .._calls.geometry import normalise_axes
 from .call import Call
+from .loop_call import SEGMENT, LoopCall, labels_by_key
 
 _NAMED = (xr.DataArray, xr.Variable)
 
@@ -20,6 +22,8 @@ def handle(call: Call) -> Sequence[Any]:
         return _by_variable(call)
     named = {k: v for k, v in call.arrays.items() if isinstance(v, _NAMED)}
     first = named[call.subject] if call.subject in named else next(iter(named.values()))
+    if isinstance(call, LoopCall) and not call.has_rows:
+        return _by_keys(call, named, first)
     dims = tuple(dict.fromkeys(d for value in (first, *named.values()) for d in value.dims))
     for name, value in call.arrays.items():
         if name not in named and np.ndim(value) > len(dims):
@@ -56,6 +60,41 @@ def handle(call: Call) -> Sequence[Any]:
         return labelled
 
     return call.wrap(call.run(arrays, **options), wrap)
+
+
+def _by_keys(call: LoopCall, named: dict[str, Any], first: Any) -> list[Any]:
+    """These functions go by position, so the names and the labels of matching axes must agree."""
+    arrays = call.arrays | {name: value.data for name, value in named.items()}
+    axes = call.axes({name: np.shape(value) for name, value in arrays.items()})
+    own = {name: value.dims for name, value in named.items()}
+    dims = {SEGMENT: SEGMENT} | labels_by_key(
+        axes, own, operator.eq, "use .transpose() or .rename()"
+    )
+    indexes = {k: list(map(getattr(v, "indexes", {}).get, v.dims)) for k, v in named.items()}
+    labels_by_key(axes, indexes, lambda a, b: a.equals(b), "use xarray.align")
+    for keys in axes.results:
+        if not dims.keys() >= set(keys) or len({dims[key] for key in keys}) < len(keys):
+            raise ValueError(
+                f"the result of {call.name} needs a name of its own for each axis; "
+                "pass DataArrays with such names, or their .values"
+            )
+
+    def wrap(position: int, result: Any) -> Any:
+        keys, model = axes.results[position], named.get(call.model(position), first)
+        variable = xr.Variable([dims[key] for key in keys], result, copy.deepcopy(model.attrs))
+        coords: dict[Hashable, Any] = {}
+        for name, value in named.items():
+            kept = {dims[key] for key in axes.arrays[name] if key in keys}
+            for label, coord in getattr(value, "coords", {}).items():
+                if kept >= set(coord.dims) and coord.sizes.items() <= variable.sizes.items():
+                    coords.setdefault(label, coord.variable)
+        if not any(isinstance(value, xr.DataArray) for value in named.values()):
+            return variable
+        labelled = xr.DataArray(variable, coords)
+        labelled.name = getattr(model, "name", None)
+        return labelled
+
+    return call.wrap(call.run(arrays), wrap)
 
 
 def _by_variable(call: Call) -> list[Any]:

@@ -140,5 +140,8 @@ def rows(function: Callable[..., Any], *arguments: Any) -> NoReturn:
     raise NeedsRowError(f"{function.__name__} needs a whole row, and {_ALLOWED}")
 
 
+irregular = rows
+
+
 # Nothing runs while an activation is traced: this module is its own route.
 routes.register(lambda kinds, named: sys.modules[__name__] if Traced in kinds else None)

@@ -67,6 +67,12 @@ def polynomial(x: Expr, rising: Sequence[float]) -> Expr:
     return total
 
 
+def paired_polynomial(x: Expr, rising: Sequence[float]) -> Expr:
+    """The same by even and odd powers: one operation more, in a chain of half the length."""
+    square = x * x
+    return fma(polynomial(square, rising[1::2]), x, polynomial(square, rising[::2]))
+
+
 def to_power(rounded: Expr) -> Expr:
     """The power of two whose exponent `rounder` left in the low bits."""
     return real(bits(rounded) << rounded.fmt.mantissa)
@@ -212,6 +218,15 @@ def log1p_finite(x: Expr) -> Expr:
     k, m = _split_exponent(whole)
     lost = (x - (whole - 1)) * power_of_two(-minimum(k, 100))
     return _log_reduced(k, (m - 1) + lost)
+
+
+def rough_log(x: Expr, exponent: Expr | None = None) -> Expr:
+    """log(x * 2^exponent) within an ULP of max(|result|, 1), for a normal x > 0. It loses a NaN."""
+    k, m = _split_exponent(x)
+    s = (m - 1) / (m + 1)
+    z = s * s
+    series = paired_polynomial(z, (2.0, *coefficients.ATANH_FIFTH[x.fmt.bits]))
+    return fma(k if exponent is None else k + exponent, LN2, s * series)
 
 
 def _log_limits(x: Expr, finite: Expr) -> Expr:

@@ -1,15 +1,13 @@
 """Timing the backends against each other, and the cache file that keeps the winners."""
 
 import contextlib
-import os
-import sys
 import time
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._backends import NAMES, extension
+from .._backends import NAMES, cache_folder, extension
 from .._backends.choice import available_backends, use_backend
 from .._calls.operation import OPERATIONS
 from .._catalogue import ROW_KERNELS
@@ -28,11 +26,7 @@ winners: Winners = {}
 
 
 def cache_file() -> str:
-    folders = {"win32": "~/AppData/Local", "darwin": "~/Library/Caches"}
-    folder = os.environ.get("XDG_CACHE_HOME", "")
-    if not os.path.isabs(folder):  # The XDG specification says to ignore a relative one.
-        folder = folders.get(sys.platform, "~/.cache")
-    return os.path.join(os.path.expanduser(folder), "fastact", "tuning.json")
+    return cache_folder.cache_path("tuning.json")
 
 
 def cpu_name() -> str:
@@ -75,20 +69,10 @@ def _load() -> None:
 
 
 def _save() -> None:
-    """Write under another name first, so that a reader never sees half a file."""
     import json
-    import tempfile
 
-    folder = os.path.dirname(cache_file())
-    if not os.path.isabs(folder):  # There is no home.
-        return
-    with contextlib.suppress(OSError):
-        os.makedirs(folder, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder) as private:
-            draft = os.path.join(private, "tuning.json")
-            with open(draft, "w") as file:
-                json.dump({"identity": _identity(), "winners": winners}, file)
-            os.replace(draft, cache_file())
+    stored = {"identity": _identity(), "winners": winners}
+    cache_folder.save(cache_file(), json.dumps(stored).encode())
 
 
 def _workload(name: str, dtype: str, size: int) -> Callable[[], Any]:

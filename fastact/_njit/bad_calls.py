@@ -49,7 +49,7 @@ class CallOrNaN:
             if result is None:
                 result = np.empty(shape, self.forms[k][0], order or "C")
             if result.flags.writeable:
-                result[...] = np.nan
+                result[...] = -1 if result.dtype.kind == "i" else np.nan  # An index has no NaN.
             results.append(result if order else result[()])
         return tuple(results) if self.several else results[0]
 

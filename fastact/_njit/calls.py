@@ -17,6 +17,7 @@ from numba.core.typing import signature
 from numba.extending import lower_builtin
 from numba.np.numpy_support import as_dtype
 
+from .._catalogue import LOOP_FUNCTIONS
 from . import elementwise, row_calls
 from .bad_calls import CallOrNaN, cannot_raise
 from .site import Site, constant_of, is_constant, is_number
@@ -61,6 +62,8 @@ def _ordered(result: Any, order: Any) -> Any:
 def _check(name: str, type_: Any) -> None:
     if name in _SWITCHES and not is_constant(type_):
         raise TypeError(f"{name} must be a constant in jitted code, not a variable of type {type_}")
+    if name == "rng" and isinstance(type_, types.NumPyRandomGeneratorType):
+        return
     several = name in ("axis", "out") and isinstance(type_, types.BaseTuple)
     for part in type_ if several else [type_]:
         if not (is_constant(part) or is_number(part) or isinstance(part, types.Array)):
@@ -78,9 +81,20 @@ def _sample(name: str, type_: Any) -> Any:
     return -value if name == "axis" and not isinstance(value, bool) else value
 
 
+def _loop_sample(name: str, type_: Any) -> Any:
+    """The same for the irregular loops, where all axes have length 1."""
+    if name == "rng":
+        return 0
+    if not isinstance(type_, types.Array):
+        return _sample(name, type_)
+    values = {"ids": [0], "offsets": [0, 1]}.get(name, [1])
+    return np.array(values, as_dtype(type_.dtype)).reshape((*[1] * type_.ndim, -1)[1:])
+
+
 def _result_type(call: PythonCall, arguments: Mapping[str, Any]) -> Any:
     """Learn it from a tiny call, so that no rule for dtypes or axes is written twice."""
-    samples = [None if name == "out" else _sample(name, arguments[name]) for name in call.variables]
+    sample = _loop_sample if call.function.__name__ in LOOP_FUNCTIONS else _sample
+    samples = [None if name == "out" else sample(name, arguments[name]) for name in call.variables]
     trial = call.apply(*samples)
     results = [typeof(part) for part in (trial if isinstance(trial, tuple) else [trial])]
     arrays = [t for name, t in arguments.items() if isinstance(t, types.Array) and name != "out"]
@@ -107,6 +121,10 @@ def _box(context: Any, builder: Any, type_: Any, value: Any) -> Any:
         boxed = api.nrt_adapt_ndarray_to_python(type_, value, dtype)
         api.decref(dtype)
         return boxed
+    if isinstance(type_, types.NumPyRandomGeneratorType):
+        generator = context.make_helper(builder, type_, value).parent
+        api.incref(generator)
+        return generator
     if not isinstance(type_, types.BaseTuple):
         return api.from_native_value(types.unliteral(type_), value)
     parts = api.tuple_new(len(type_))

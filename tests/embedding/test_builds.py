@@ -12,7 +12,7 @@ import scipy.special
 
 import fastact
 from fastact._backends import extension
-from fastact._catalogue import KERNELS
+from fastact._catalogue import KERNELS, ROW_KERNELS
 
 ROOT = Path(__file__).parents[2]
 DIGEST = Path(__file__).with_name("digest.py")
@@ -124,8 +124,7 @@ def test_without_the_extension_the_bits_are_the_same(without_extension):
 
 @pytest.mark.install
 def test_without_the_extension_all_bits_are_the_same(without_extension):
-    rows = [name for name in fastact.__all__ if "softmax" in name or "logsumexp" in name]
-    assert_same_bits(without_extension, [*KERNELS, *rows])
+    assert_same_bits(without_extension, [*KERNELS, *ROW_KERNELS])
 
 
 def test_a_required_extension_fails_the_build(tmp_path):

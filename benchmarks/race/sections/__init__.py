@@ -11,6 +11,7 @@ from . import (
     elementwise,
     inputs,
     interfaces,
+    irregular,
     log_arithmetic,
     rows,
     sizes,
@@ -48,5 +49,8 @@ SECTIONS = {
     "interfaces": Section(interfaces.interfaces),
     "own": Section(applications.own_activation),
     "sinkhorn": Section(applications.sinkhorn),
+    "irregular": Section(irregular.functions),
+    "models": Section(irregular.models),
+    "first-calls": Section(irregular.first_calls),
     "startup": Section(startup.startup),
 }

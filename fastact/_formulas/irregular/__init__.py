@@ -1,0 +1,1 @@
+"""The arithmetic of the irregular loops, which are in _backends/loops/."""

@@ -1,0 +1,42 @@
+"""Exponentials relative to a peak, and sums of them."""
+
+from .. import coefficients
+from ..elementary import INF, LN2, Reduced, paired_polynomial, reduce
+from ..graph import Expr, equal, fma, maximum, select
+from ..rows.sums import two_sum
+
+#: Terms that must keep their digits below the normal range are carried times 2^ROOM. That leaves
+#: float32 enough for the reciprocal of a sum of 2^36.
+ROOM = 90
+ONE = 2.0**ROOM
+
+
+def power(reduced: Reduced) -> Expr:
+    """The exponential, if it is normal. The loops around it wait on the length of its chain."""
+    r, scale = reduced.r, reduced.scale
+    tail = paired_polynomial(r, coefficients.EXPM1[r.fmt.bits])
+    return fma(fma(r * r, tail, r), scale, scale)
+
+
+def term(x: Expr, peak: Expr, room: int = 0) -> Expr:
+    """e^(x - peak) 2^room, or 0 below the normal range. An infinite peak has a term of 2^room."""
+    gap, low = two_sum(x, -peak)
+    floor = -(x.fmt.bias + room) * LN2  # There the scale's bits are those of 0.
+    low = select(gap > floor, low, 0)
+    return power(reduce(select(equal(x, peak), 0, maximum(floor, gap)), room, low))
+
+
+def add(high: Expr, low: Expr, addend: Expr) -> tuple[Expr, Expr]:
+    """Add to a sum that keeps its rounding errors in `low`."""
+    total, error = two_sum(high, addend)
+    return total, low + error
+
+
+def scale_and_add(high: Expr, low: Expr, factor: Expr, addend: Expr) -> tuple[Expr, Expr]:
+    total, error = two_sum(high * factor, addend)
+    return total, fma(low, factor, error)
+
+
+def value_of(high: Expr, low: Expr) -> Expr:
+    """The error of an infinite sum is NaN."""
+    return select(abs(high) < INF, high + low, high)
