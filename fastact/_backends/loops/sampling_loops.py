@@ -167,7 +167,7 @@ def draw(real: Any) -> Any:
                 kept(count * (cut > -INF), (at(own, first), part, cut), part)
                 sums[first // CHUNK] = reached = reached + total_of(part, count)
             target, k = uniforms[row] * reached, 0
-            while sums[k] <= target:
+            while sums[k] <= target and (k + 1) * CHUNK < n:
                 k += 1
             reached, chosen = sums[k - 1] if k else 0.0, 0
             for i in range(k * CHUNK, lesser((k + 1) * CHUNK, n)):
