@@ -96,7 +96,7 @@ class RowCall:
         """Returns None if `out` cannot be written while the inputs are read."""
         x = self.operands["x"]
         converts = x.dtype != self.dtype and not (
-            x.flags.aligned and (x.dtype.name, self.dtype.name) in _MOVED
+            x.flags.aligned and x.dtype.isnative and (x.dtype.name, self.dtype.name) in _MOVED
         )
         if not extension.lib or converts:
             return self._run_in_steps(out)
