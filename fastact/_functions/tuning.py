@@ -76,11 +76,12 @@ def _save() -> None:
 
 
 def _workload(name: str, dtype: str, size: int) -> Callable[[], Any]:
-    x = np.linspace(0.05, 0.95, size, dtype=dtype)
-    out = np.empty_like(x)
     operation = OPERATIONS[name]
     kernel = operation.kernel
-    inputs = [x] * len(kernel.data) + [0.5] * len(kernel.parameters)
+    x = np.linspace(0.05, 0.95, size, dtype=dtype) * (1 if kernel.function.domain[1] > 0 else -1)
+    out = np.empty_like(x)
+    data = [x / (1 + k) for k in range(len(kernel.data))]  # A difference of two is not 0.
+    inputs = data + [0.5] * len(kernel.parameters)
     return lambda: operation.call(out if kernel.outputs == 1 else None, *inputs)
 
 
