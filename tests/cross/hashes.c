@@ -226,9 +226,16 @@ static void run_rows(const Form *form, int dtype, Layout layout) {
     const size_t biases = lay_out(bias_strides, &layout, fa_itemsize(working), draw() % 8);
     const Block bias = values(biases, ORDINARY, working);
     const Block where = integers(lay_out(where_strides, &layout, 1, draw() % 8), 1, 5);
+    const Block temperatures = values(rows, POSITIVE, working);
 
     fastact_row_call call = {.dtype = dtype, .ndim = 3, .shape = layout.shape, .axes = layout.axes};
-    call.temperature = fused && draw() % 3 == 0 ? 0.75 : 1;
+    fastact_row_options options = {.size = sizeof options, .scale = 1};
+    /* Under the last two, the pieces of a row have frames with different origins. */
+    static const double heats[] = {1, 1, 1, 0.75, 0x1p-12, 0x1p-40};
+    call.temperature = fused ? heats[draw() % COUNT(heats)] : 1;
+    if (fused && call.temperature == 1 && draw() % 3 == 0)
+        options.temperatures.data = temperatures.memory;
+    if (fused && !(has & OUTPUT) && draw() % 4 == 0) options.scale = -0.3;
     call.x = (fastact_input_array){x.memory, strides};
     if (fused && draw() % 3 == 0) call.where = (fastact_input_array){where.memory, where_strides};
     if (fused && !(has & OUTPUT) && draw() % 3 == 0)
@@ -240,10 +247,10 @@ static void run_rows(const Form *form, int dtype, Layout layout) {
     if (has & LABELS) call.labels.data = labels.memory;
     if (has & RESULT) call.result.data = result.memory;
     if (has & SIGN) call.sign.data = sign.memory;
-    succeed(api->rows(form->function, &call));
+    succeed(api->rows_with(form->function, &call, &options));
 
     const Block blocks[] = {in_place ? x : out, result, sign, in_place ? out : x, grad, row_grad,
-                            labels,             b,      bias, where};
+                            labels, b, bias, where, temperatures};
     for (size_t k = 0; k < COUNT(blocks); k++) {
         if (k < 3) absorb(&blocks[k]);
         free(blocks[k].memory);
@@ -253,12 +260,16 @@ static void run_rows(const Form *form, int dtype, Layout layout) {
 static void run_layouts(const Form *form, int dtype) {
     static const Layout layouts[] = {
         {{1, 3, 0}, 4, 1},    {{1, 300, 2}, 4, 1},  {{1, 300, 3}, 4, 1}, {{1, 70, 10}, 4, 2},
-        {{1, 2, 1024}, 4, 1}, {{1, 1, 4500}, 4, 1}, {{1, 3, 190}, 4, 3}, {{3, 21, 19}, 2, 1},
-        {{1, 170, 35}, 2, 1}, {{1, 190, 3}, 2, 1},  {{1, 170, 9}, 2, 2},
+        {{1, 2, 1024}, 4, 1}, {{1, 1, 13000}, 4, 2}, {{1, 3, 190}, 4, 3}, {{3, 21, 19}, 2, 1},
+        {{1, 170, 35}, 2, 1}, {{1, 190, 3}, 2, 1},  {{1, 170, 9}, 2, 2}, {{1, 130, 83}, 2, 1},
         {{5, 4, 43}, 5, 1},   {{0, 3, 5}, 5, 1},    {{5, 3, 0}, 5, 1},
         {{5, 9, 17}, 3, 1},   {{3, 5, 7}, 7, 1},    {{2, 3, 5}, 0, 1},   {{1, 2100, 9}, 2, 1},
     };
     for (size_t k = 0; k < COUNT(layouts); k++) run_rows(form, dtype, layouts[k]);
+    if (dtype == fa_working(dtype)) { /* Rows and columns of several pieces. */
+        run_rows(form, dtype, (Layout){{1, 2, 3 * FA_PIECE + 77}, 4, 1});
+        run_rows(form, dtype, (Layout){{1, 3 * FA_PIECE / 2 + 5, 17}, 2, 1});
+    }
     for (ptrdiff_t length = 1; length <= 33; length++)
         run_rows(form, dtype, (Layout){{1, 1 + length * 7 % 20, length}, 4, 1});
     for (ptrdiff_t length = 34; length <= 160; length += 21)
@@ -275,7 +286,8 @@ static void run_large(int dtype) {
     const size_t streamed = (25 << 20) / fa_itemsize(dtype) + 5; /* See STREAMING_BYTES. */
     if (dtype == fa_working(dtype))
         run_kernel(kernel_named("relu"), dtype, streamed, 1, true, false);
-    run_rows(&forms[1], dtype, (Layout){{1, 1, 270001}, 4, 1});
+    for (ptrdiff_t step = 1; step <= 2; step++) /* Held whole, and then too long for that. */
+        run_rows(&forms[1], dtype, (Layout){{1, 1, 270001}, 4, step});
 }
 
 /* Several callers compete for the pool, change its size, and have their own rounding mode. */

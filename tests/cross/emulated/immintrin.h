@@ -18,36 +18,28 @@
 #include <simde/x86/avx512/blend.h>
 #include <simde/x86/avx512/cast.h>
 #include <simde/x86/avx512/cmp.h>
+#include <simde/x86/avx512/cmpeq.h>
 #include <simde/x86/avx512/extract.h>
 #include <simde/x86/avx512/fmadd.h>
 #include <simde/x86/avx512/insert.h>
 #include <simde/x86/avx512/max.h>
 #include <simde/x86/avx512/min.h>
 #include <simde/x86/avx512/mov.h>
+#include <simde/x86/avx512/permutexvar.h>
 #include <simde/x86/avx512/sqrt.h>
 #include <simde/x86/avx512/unpackhi.h>
 #include <simde/x86/avx512/unpacklo.h>
 
 #define EMULATED static __attribute__((unused))
 
-/* A masked move does not touch the memory of the other lanes. A streaming store faults unless it
- * is aligned. */
-#define MOVES(suffix, Vector, Mask, Element, lanes)                                       \
-    EMULATED Vector emulated_mask_loadu_##suffix(Vector fill, Mask mask, const void *from) { \
-        for (int i = 0; i < lanes; i++)                                                   \
-            if (mask >> i & 1) fill[i] = ((const Element *)from)[i];                      \
-        return fill;                                                                      \
-    }                                                                                     \
-    EMULATED void emulated_mask_storeu_##suffix(void *to, Mask mask, Vector value) {      \
-        for (int i = 0; i < lanes; i++)                                                   \
-            if (mask >> i & 1) ((Element *)to)[i] = value[i];                             \
-    }                                                                                     \
-    EMULATED void emulated_stream_##suffix(void *to, Vector value) {                      \
-        if ((uintptr_t)to % 64) abort();                                                  \
-        memcpy(to, &value, 64);                                                           \
+/* A streaming store faults unless it is aligned. */
+#define STREAM(suffix, Vector)                                       \
+    EMULATED void emulated_stream_##suffix(void *to, Vector value) { \
+        if ((uintptr_t)to % 64) abort();                             \
+        memcpy(to, &value, 64);                                      \
     }
-MOVES(ps, simde__m512, uint16_t, float, 16)
-MOVES(pd, simde__m512d, uint8_t, double, 8)
+STREAM(ps, simde__m512)
+STREAM(pd, simde__m512d)
 
 /* The lowest `lanes` unsigned integers, extended with zeros or truncated. */
 #define CONVERSION(name, To, ToElement, From, FromElement, lanes) \
@@ -80,15 +72,7 @@ EMULATED simde__m512 emulated_cvtph_ps(__m256i value) {
     _mm256_setr_m128i(_mm256_cvtps_ph((EmulatedHalves){value}.halves[0], rounding), \
                       _mm256_cvtps_ph((EmulatedHalves){value}.halves[1], rounding))
 
-#undef _mm512_mask_loadu_ps
-#undef _mm512_mask_loadu_pd
-#undef _mm512_mask_storeu_ps
-#undef _mm512_mask_storeu_pd
 #undef _mm512_cvtps_ph
-#define _mm512_mask_loadu_ps emulated_mask_loadu_ps
-#define _mm512_mask_loadu_pd emulated_mask_loadu_pd
-#define _mm512_mask_storeu_ps emulated_mask_storeu_ps
-#define _mm512_mask_storeu_pd emulated_mask_storeu_pd
 #define _mm512_stream_ps emulated_stream_ps
 #define _mm512_stream_pd emulated_stream_pd
 #define _mm512_cvtepu8_epi32 emulated_cvtepu8_epi32
