@@ -73,6 +73,10 @@ class _Axes:
     def per_row(self, array):
         return np.broadcast_to(array, self.outer)[..., None]
 
+    def shared(self, array):
+        """For an array that has length 1 on the row's axes."""
+        return self.gather(array)[..., :1] if np.ndim(array) else array
+
     def scatter(self, array):
         return np.moveaxis(array.reshape(self.outer + self.inner), self.last, self.axes)
 
@@ -81,11 +85,31 @@ def _sum(terms):
     return terms.sum(axis=-1, keepdims=True)
 
 
+def _odd_sum(a, b):
+    """a + b, rounded to an odd last bit if it is inexact, so that rounding it again is harmless."""
+    total = a + b
+    error = (a - (total - (total - a))) + (b - (total - a))
+    moves = (np.abs(error) > 0) & (total / np.spacing(total) % 2 == 0)
+    return np.where(moves, np.nextafter(total, np.copysign(np.inf, error)), total)
+
+
 def _weighted(z, temperature, b):
     """Return the rows, their terms times b, and the cancellation in the sum of those."""
     row = shift_rows(z, temperature)
     terms = b * row.terms
     return row, terms, _sum(np.abs(terms)) / np.abs(_sum(terms))
+
+
+def _log_of_weighted(z, b, terms):
+    """Return log |Σ b e^z|, and the sizes that its error is measured against.
+
+    They are the z and log |b| of the largest term, and what cancels among the others.
+    """
+    leads = np.arange(z.shape[-1]) == np.abs(terms).argmax(axis=-1, keepdims=True)
+    z, b, leader = (_sum(np.where(leads, part, 0)) for part in (z, b, terms))
+    rest, log_b = _sum(np.where(leads, 0, terms)) / leader, np.log(np.abs(b))
+    lost = (_sum(np.where(leads, 0, np.abs(terms))) - np.abs(rest * leader)) / _sum(np.abs(terms))
+    return z + log_b + np.where(rest > -1, np.log1p(rest), np.log(-1 - rest)), z, log_b, lost
 
 
 def _mean(u, weights):
@@ -111,18 +135,36 @@ def _log_softmax_backward(row, grad):
 
 
 @np.errstate(all="ignore")
-def rows(name, x, axis=-1, *, grad=None, labels=None, where=True, bias=None, temperature=1, b=None):
+def rows(
+    name,
+    x,
+    axis=-1,
+    *,
+    grad=None,
+    labels=None,
+    where=True,
+    bias=None,
+    scale=1,
+    temperature=1,
+    b=None,
+):
     """The promise of a row function or its backward pass. "sign" is logsumexp's second result.
 
-    A sum counts as a term of the size of the sum of its terms' magnitudes.
+    A sum counts as a term of the size of the sum of its terms' magnitudes. In float64, `scale`
+    should have only a few bits, so that long double holds its products.
     """
     dtype, axes = x.dtype, _Axes(x.shape, axis)
     working = working_type(dtype)
     z = x if bias is None else x.astype(working) + np.asarray(bias).astype(working)
+    if scale != 1:
+        scale = widen(scale, dtype)
+        z = _odd_sum(scale * widen(x, dtype), widen(0 if bias is None else bias, dtype)).astype(
+            working
+        )
     weights = 1 if b is None else axes.gather(widen(b, dtype))
     kept = axes.gather(where) & (weights != 0)
     z = np.where(kept, axes.gather(widen(z, dtype)), -np.inf)
-    temperature = widen(temperature, dtype)
+    temperature = axes.shared(widen(temperature, dtype))
     row, terms, cancellation = _weighted(z, temperature, weights)
     empty = ~kept.any(axis=-1, keepdims=True)
     hollow = row.maximum == -np.inf
@@ -140,19 +182,23 @@ def rows(name, x, axis=-1, *, grad=None, labels=None, where=True, bias=None, tem
         u = u_of_rest
         if b is not None:
             value = np.where(hollow, -np.inf, row.maximum + np.log(np.abs(_sum(terms))))
-            wanted = relative_to(value, row.maximum, 1)
+            value = np.where((row.maximum == np.inf) & (weights >= 0).all(), np.inf, value)
+            near, *sizes = _log_of_weighted(z / temperature, weights, terms)
+            finite = np.isfinite(value)
+            wanted = relative_to(np.where(finite, near, value), *np.where(finite, sizes, 0))
+            u = _mean(row.shifted, np.abs(terms))
             bound = ROW_ULP * np.nan_to_num(cancellation, nan=1)
     elif name == "sign":
         wanted, bound, per_row = relative_to(np.where(hollow, 0, np.sign(_sum(terms)))), 0, True
         u = 0
     elif name == "logsumexp_backward":
         share = np.where(hollow, 0, terms / _sum(terms))
-        wanted = relative_to(axes.per_row(widen(grad, dtype)) * share / temperature)
+        wanted = relative_to(axes.per_row(widen(grad, dtype)) * share * scale / temperature)
         bound = LOSS_ULP * np.nan_to_num(cancellation, nan=1)
     elif name in ("softmax_backward", "log_softmax_backward"):
         formula = _softmax_backward if name == "softmax_backward" else _log_softmax_backward
         parts = formula(row, np.where(kept, axes.gather(widen(grad, dtype)), 0))
-        wanted = relative_to(*(np.where(empty, 0, part) / temperature for part in parts))
+        wanted = relative_to(*(np.where(empty, 0, part) * scale / temperature for part in parts))
         u = np.where(row.top, u_of_rest, u)
     else:
         chosen = np.arange(z.shape[-1]) == axes.per_row(labels)
@@ -172,7 +218,8 @@ def rows(name, x, axis=-1, *, grad=None, labels=None, where=True, bias=None, tem
 def rows_from_output(name, grad, y, axis=-1, *, where=True, temperature=1):
     """The promise of softmax's or log_softmax's backward pass from an output taken as exact."""
     dtype, axes = y.dtype, _Axes(y.shape, axis)
-    grad = axes.gather(np.where(where, widen(grad, dtype), 0)) / widen(temperature, dtype)
+    temperature = axes.shared(widen(temperature, dtype))
+    grad = axes.gather(np.where(where, widen(grad, dtype), 0)) / temperature
     y = axes.gather(widen(y, dtype))
     if name == "softmax_backward_from_output":
         parts = y * (grad - _sum(y * grad)), y * grad, y * _sum(np.abs(y * grad))

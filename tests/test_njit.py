@@ -125,6 +125,9 @@ def test_rows_need_no_gil(python_calls):
             "softmax(x)",
             "log_softmax(x.T, 0, where=x.T > 0, bias=x[0, 0, :3], temperature=2)",
             "softmax(x[:, ::2], (0, -1), return_logsumexp=True)",
+            "softmax(x, scale=-0.3, temperature=np.abs(x[:, :, :1]))",
+            "logsumexp_backward(x[0], x, 0, scale=2, temperature=np.abs(x[0]))",
+            "softmax_cross_entropy(x, labels[:, 0].copy(), (1, 2))",
             "logsumexp(x, 1, keepdims=True)",
             "special.logsumexp(x, b=x, return_sign=True)",
             "special.softmax(x)",
@@ -154,6 +157,8 @@ def test_all_other_arrays_go_to_python(python_calls):
         "glu_backward(x[:, :2], x, axis=1)",
         "softmax(labels, 0)",
         "softmax(x[0, 0, 0])",
+        "softmax_cross_entropy(x, labels[:, 0] + 7, (2, 1))",
+        "log_softmax(x, dtype=np.float64, scale=0.3)",
         "logsumexp(x, 1, out=np.empty((3, 6)))",
     ]
     check(calls)

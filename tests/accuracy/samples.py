@@ -116,3 +116,26 @@ KINDS = [
 
 def mixed_logits(rows_of_each, length, dtype):
     return np.concatenate([logits(kind, (rows_of_each, length), dtype) for kind in KINDS])
+
+
+def far_apart(length, dtype):
+    """Yield (rows, temperature), where the peaks of a row's thirds lie around a huge number.
+
+    The number is a power of two, so a frame's origin changes at it.
+    """
+    rng, info = np.random.default_rng(length), np.finfo(dtype)
+    levels = [[-3, 2, -30], [-60, -1, 4], [5, -np.inf, -2], [-np.inf, -1e9, -0.5]]
+    depths = np.repeat(levels, length // 3, axis=1)
+    depths -= 20 * rng.random(depths.shape)
+    extremes = info.smallest_subnormal * 64, 2.0**-70 / 3, 2.0**70 / 3, info.max * 2.0**-60
+    for temperature in map(float, (1, 0.3, *extremes)):
+        octaves = np.array([[13], [info.nmant - 10], [info.nmant - 2], [info.nmant + 5]])
+        peaks = 2.0 ** (np.floor(np.log2(temperature)) + octaves)
+        for sign in (1, -1):
+            yield (sign * rng.permutation(peaks) + temperature * depths).astype(dtype), temperature
+    yield (
+        np.repeat([[info.min, 0, info.max], [info.max / 2, info.min, 1]], length // 3, 1).astype(
+            dtype
+        ),
+        float(info.max),
+    )

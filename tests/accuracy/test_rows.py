@@ -45,7 +45,7 @@ def check(name, x, axis=-1, grad_scale=None, **options):
     if grad_scale:
         given["grad"] = given["grad"] * grad_scale
     if name in FROM_OUTPUT:
-        promise = reference.rows_from_output(name, *given.values(), axis)
+        promise = reference.rows_from_output(name, *given.values(), axis, **options)
     else:
         promise = reference.rows(name, axis=axis, **given, **options)
     got = run(name, given, axis, **options)
@@ -129,7 +129,9 @@ def option_sets(shape, dtype):
         {"temperature": 11.0},
         {"temperature": 1e-4},
         {"temperature": 1e30},
-        {"where": causal, "bias": bias, "temperature": 1.7},
+        {"scale": -1.0},
+        {"scale": 0.375, "bias": bias[0], "temperature": 10 ** rng.uniform(-3, 3, (shape[0], 1))},
+        {"where": causal, "bias": bias, "scale": -0.625, "temperature": 1.7},
     ]
 
 
@@ -148,6 +150,8 @@ def test_return_logsumexp(name, dtype):
     for length, axis in ((5, -1), (70, 0), (600, -1)):
         x = samples.mixed_logits(2, length, dtype)
         for options in [{}, *option_sets(x.shape, dtype)]:
+            if axis == 0 and np.ndim(options.get("temperature")):
+                continue
             y, total = run(name, {"x": x}, axis, return_logsumexp=True, **options)
             assert_same_bits(y, run(name, {"x": x}, axis, **options), options.keys())
             assert_keeps(total, reference.rows("logsumexp", x, axis, **options))

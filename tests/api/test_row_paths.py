@@ -1,4 +1,7 @@
-"""Every way in which csrc/row_plan.c may cut an array gives the bits of plain contiguous rows."""
+"""Every way in which csrc/rows/plan.c may cut an array gives the bits of plain contiguous rows.
+
+tests/embedding/test_builds.py checks that each case takes the path that it is named after.
+"""
 
 import math
 import subprocess
@@ -20,33 +23,36 @@ F32, F64, F16, BF16 = np.float32, np.float64, np.float16, ml_dtypes.bfloat16
 CANARY = 123
 
 #: name: (shape, axes, dtype, elements from one line to the next; negative to run backwards).
-#: With None in place of that pitch, the middle one of three axes is the fastest.
-#: Widths such as 67 leave a ragged tile with vectors of 16, 32 and 64 bytes alike.
+#: With None in place of that pitch, the middle one of three axes is the fastest. A name's words
+#: are those that plans.c prints, for vectors of 16, 32 and 64 bytes alike; the rest is a remark.
 CASES = {
-    "short-dense-woven": ((700, 3), (1,), F32, 3),
-    "short-dense-16-bit": ((300, 21), (1,), BF16, 21),
-    "short-backwards": ((70, 80), (1,), F64, -83),
-    "short-columns-ragged": ((126, 67), (0,), F32, 67),
-    "short-columns-colliding": ((9, 300), (0,), F64, 512),
-    "along-tiled": ((37, 161), (1,), F32, 170),
-    "along-16-bit": ((3, 4099), (1,), F16, -4100),
-    "along-split": ((1, 135_200), (1,), F32, 135_200),
-    "along-split-in-pieces": ((1, 135_200), (1,), F64, 135_200),
-    "along-two-batches": ((1, 533_000), (1,), F32, 533_000),
-    "columns-ragged": ((500, 67), (0,), F32, 70),
-    "columns-colliding": ((500, 35), (0,), F64, -512),
-    "columns-two-tiles": ((600, 131), (0,), F64, 131),
-    "columns-two-chunks-ragged": ((4200, 35), (0,), F64, 35),
-    "columns-two-chunks-16-bit": ((4200, 9), (0,), F16, 9),
-    "columns-split": ((33_000, 8), (0,), F64, 8),
-    "columns-split-ragged": ((33_000, 33), (0,), F64, 33),
-    "columns-split-narrow": ((33_000, 9), (0,), F32, -9),
-    "columns-with-outer-axis": ((3, 200, 32), (1,), F32, 32),
-    "two-axes-short": ((3, 40, 5), (0, 2), F32, 7),
-    "two-axes-along": ((50, 3, 101), (0, 2), F64, 101),
-    "two-axes-split": ((1400, 101), (0, 1), F64, 103),
-    "two-axes-columns": ((43, 19, 101), (0, 2), F32, None),
-    "two-axes-columns-split": ((330, 9, 101), (0, 2), F32, None),
+    "short across copied": ((700, 3), (1,), F32, 3),
+    "short across copied, 16-bit": ((300, 21), (1,), BF16, 21),
+    "short across copied, backwards": ((70, 50), (1,), F64, -53),
+    "short across direct two-parts": ((126, 67), (0,), F32, 67),
+    "short across direct two-parts, colliding": ((9, 301), (0,), F64, 512),
+    "short across scattered stacked": ((90, 5, 3), (1,), F32, 3),
+    "short across scattered stacked, whole vectors": ((90, 3, 16), (1,), F32, 16),
+    "short across scattered": ((3, 40, 5), (0, 2), F32, 7),
+    "along direct": ((37, 161), (1,), F32, 170),
+    "along copied, 16-bit": ((3, 4099), (1,), F16, -4100),
+    "along copied, narrow columns": ((3000, 3), (0,), F32, 3),
+    "along scattered": ((50, 3, 101), (0, 2), F64, 101),
+    "along direct pieces held": ((3, 30_001), (1,), F64, 30_011),
+    "along copied pieces held": ((2, 30_001), (1,), F16, 30_001),
+    "along direct pieces held shared": ((1, 533_000), (1,), F32, 533_000),
+    "along scattered pieces refetched": ((1400, 101), (0, 1), F64, 103),
+    "along scattered pieces refetched shared": ((5000, 101), (0, 1), F64, 103),
+    "across direct two-parts": ((500, 67), (0,), F32, 70),
+    "across direct two-parts, colliding": ((500, 35), (0,), F64, -512),
+    "across direct two-parts threaded": ((600, 531), (0,), F64, 531),
+    "across direct, with an outer axis": ((3, 200, 32), (1,), F32, 32),
+    "across copied, 16-bit": ((4200, 19), (0,), F16, 19),
+    "across scattered": ((43, 19, 101), (0, 2), F32, None),
+    "across direct pieces held shared": ((33_000, 8), (0,), F64, 8),
+    "across direct pieces two-parts": ((13_000, 33), (0,), F64, -33),
+    "across copied pieces refetched": ((70_000, 19), (0,), F16, 19),
+    "across scattered pieces": ((130, 19, 101), (0, 2), F32, None),
 }
 
 
@@ -68,7 +74,7 @@ def calls_on(shape, axes, dtype):
     x, other = values(shape, dtype), values(shape, dtype, seed=1)
     per_row = tuple(1 if axis in axes else n for axis, n in enumerate(shape))
     per_entry = tuple(n if axis in axes else 1 for axis, n in enumerate(shape))
-    # The last row's peak makes its whole tile take the tempering sweep.
+    # The last row's peak makes its whole tile shift its entries.
     last_row = tuple(slice(None) if axis in axes else -1 for axis in range(len(shape)))
     x[last_row] += dtype(2e12 if dtype is F64 else 2e4)
     special = x.copy()
@@ -81,6 +87,8 @@ def calls_on(shape, axes, dtype):
     if x.size > 500_000:
         return
     yield fastact.softmax, {"x": other, "where": other < 3}, {"return_logsumexp": True}, "x"
+    heats = 0.5 + np.abs(values(per_row))
+    yield fastact.log_softmax, {"x": x, "temperature": heats}, {"scale": -0.3}, None
     yield fastact.softmax, {"x": values(per_row, dtype), "bias": other}, {}, "bias"
     yield fastact.log_softmax, {"x": x, "bias": values(per_row, dtype)}, {}, "x"
     yield fastact.log_softmax, {"x": special, "where": rows_kept}, {"temperature": 3.0}, None
@@ -100,19 +108,15 @@ def results(function, **arguments):
     return list(got) if isinstance(got, tuple) else [got]
 
 
-@pytest.fixture(autouse=True)
-def _restore_threads():
-    before = fastact.get_num_threads()
-    yield
-    fastact.set_num_threads(before)
-
-
+@pytest.mark.usefixtures("restored_threads")
 @pytest.mark.parametrize("case", CASES)
 def test_the_plan_does_not_change_the_bits(case):
     shape, axes, dtype, pitch = CASES[case]
     for function, arrays, options, alias in calls_on(shape, axes, dtype):
         fastact.set_num_threads(1)
         rows = {key: as_rows(array, shape, axes) for key, array in arrays.items()}
+        if "temperature" in rows:
+            rows["temperature"] = rows["temperature"][..., :1]
         expected = results(function, **rows, axis=-1, **options)
 
         fastact.set_num_threads(3)

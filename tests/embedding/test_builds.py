@@ -8,14 +8,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import reference
 import scipy.special
+from api.test_row_paths import CASES, surrounded
 
 import fastact
 from fastact._backends import extension
 from fastact._catalogue import KERNELS, ROW_KERNELS
 
-ROOT = Path(__file__).parents[2]
-DIGEST = Path(__file__).with_name("digest.py")
+HERE = Path(__file__).parent
+ROOT = HERE.parents[1]
+DIGEST = HERE / "digest.py"
 PIP = (sys.executable, "-m", "pip", "--quiet", "--no-cache-dir")
 NO_COMPILER = {"CC": "no-such-compiler", "FASTACT_REQUIRE_C": ""}
 
@@ -141,17 +144,68 @@ def test_the_cython_example(without_extension, tmp_path):
     check_cython_example(site, tmp_path)
 
 
-def test_the_c_example(tmp_path):
-    """By the commands in its first comment."""
+@pytest.fixture(scope="module")
+def library():
     run("make", "-j2", "-f", "csrc/library.mk", f"PYTHON={sys.executable}", cwd=ROOT, MAKEFLAGS="")
+    return ROOT / "build" / "library"
+
+
+def link(program, *inputs):
+    run("cc", *inputs, "-lm", "-pthread", "-o", program, cwd=ROOT)
+    return program
+
+
+def test_the_c_example(library, tmp_path):
+    """By the commands in its first comment."""
     x = np.array([[-1, 0, 2], [1000, 1001, -1000]])
     wanted = scipy.special.softmax(x * scipy.special.ndtr(x), axis=1)
-    program = tmp_path / "classify"
-    for library in ("libfastact.a", "libfastact.so"):
-        inputs = ("examples/c/classify.c", "-Ibuild/library", f"build/library/{library}")
-        run("cc", *inputs, "-lm", "-pthread", "-o", program, cwd=ROOT)
+    for name in ("libfastact.a", "libfastact.so"):
+        program = link(
+            tmp_path / name[-2:], "examples/c/classify.c", f"-I{library}", library / name
+        )
         printed = np.loadtxt(run(program, cwd=ROOT).splitlines())
         np.testing.assert_allclose(printed, wanted, atol=1e-6)
+
+
+def test_a_caller_compiled_against_the_first_header(library, tmp_path):
+    """tests/stored/0.1.0/fastact.h is that release's, and never changes."""
+    inputs = HERE / "first_caller.c", f"-I{ROOT / 'tests/stored/0.1.0'}", library / "libfastact.so"
+    lines = run(link(tmp_path / "caller", *inputs)).splitlines()
+    x, grad = np.array([[-1.0, 0, 2], [3, 1, -2]]), np.array([[1.0, -2, 4], [0.5, 3, -1]])
+    labels, row_grad = np.array([2, 1]), np.array([2.0, -3])
+    p, log_p = np.array([[[1, 1, 2], [0, 4, 0]], [[-4, -8, -3], [-12, -1, -6]]]) / 4
+    fused = {"bias": grad, "where": x != 0, "temperature": 2}
+    wanted = [
+        scipy.special.expit(x),
+        np.where(x > 0, x, 0.25 * x),
+        *(reference.rows(name, x, **fused).value for name in ("softmax", "log_softmax")),
+        reference.rows("logsumexp", x, b=grad, **fused).value,
+        reference.rows("softmax_cross_entropy", x, labels=labels).value,
+        reference.rows("softmax_backward", x, grad=grad, **fused).value,
+        reference.rows("log_softmax_backward", x, grad=grad, **fused).value,
+        reference.rows("logsumexp_backward", x, grad=row_grad, **fused).value,
+        reference.rows("softmax_cross_entropy_backward", x, grad=row_grad, labels=labels).value,
+        reference.rows_from_output("softmax_backward_from_output", grad, p).value,
+        reference.rows_from_output("log_softmax_backward_from_output", grad, log_p).value,
+    ]
+    for line, values in zip(lines, wanted, strict=True):
+        np.testing.assert_allclose(np.float64(line.split()), np.float64(values.ravel()), 1e-14)
+
+
+def test_each_layout_takes_the_path_that_it_is_named_after(library, tmp_path):
+    folders = ("build/generated", "csrc", "csrc/rows", "fastact/include")
+    includes = (f"-I{folder}" for folder in folders)
+    program = link(tmp_path / "plans", HERE / "plans.c", *includes, library / "libfastact.a")
+    missed = []
+    for name, (shape, axes, dtype, pitch) in CASES.items():
+        strides = surrounded(np.zeros(shape, dtype), pitch)[0].strides
+        code = ["float32", "float64", "float16", "bfloat16"].index(np.dtype(dtype).name)
+        numbers = code, sum(1 << axis for axis in axes), *shape, *strides
+        plans = run(program, *map(str, numbers)).splitlines()
+        assert plans
+        words = set(name.partition(",")[0].split())
+        missed += [f"{name}: {plan}" for plan in plans if not words <= set(plan.split())]
+    assert not missed, "\n".join(missed)
 
 
 @pytest.mark.parametrize("flag", FAST_MATH)

@@ -8,6 +8,7 @@ import cffi
 import ml_dtypes
 import numpy as np
 import pytest
+import reference
 import scipy.special
 
 import fastact
@@ -41,16 +42,26 @@ def apply(name, inputs, outputs, dtype=None, count=None):
     return status_of(api.apply(kernel, dtype, count, given[0], len(inputs), given[1], len(outputs)))
 
 
-def rows(name, x, axes=2, temperature=1.0, fields=(), dense=False, **operands):
-    """Operands have x's number of axes. `dense` leaves their strides out."""
+def rows(
+    name, x, axes=2, temperature=1.0, fields=(), dense=False, scale=1.0, options=None, **operands
+):
+    """Operands have x's number of axes. `dense` leaves their strides out.
+
+    With `options`, a scale or temperatures, the call goes through `rows_with`.
+    """
     keep = [ffi.new("ptrdiff_t[]", x.shape)]
     call = {"dtype": DTYPES.index(x.dtype), "ndim": x.ndim, "shape": keep[0], "axes": axes}
     for operand, array in (operands | {"x": x}).items():
         strides = [0 if n == 1 else s for n, s in zip(array.shape, array.strides, strict=True)]
         keep.append(ffi.NULL if dense else ffi.new("ptrdiff_t[]", strides))
         call[operand] = (address(array), keep[-1])
+    extra = {key: call.pop(key) for key in ["temperatures"] if key in call}
     call = ffi.new("fastact_row_call *", call | {"temperature": temperature} | dict(fields))
-    return status_of(api.rows(FUNCTIONS.get(f"FASTACT_{name.upper()}", 99), call))
+    function = FUNCTIONS.get(f"FASTACT_{name.upper()}", 99)
+    if options is None and not extra and scale == 1:
+        return status_of(api.rows(function, call))
+    extra |= {"size": ffi.sizeof("fastact_row_options"), "scale": scale, **(options or {})}
+    return status_of(api.rows_with(function, call, ffi.new("fastact_row_options *", extra)))
 
 
 def working(dtype):
@@ -175,6 +186,19 @@ def test_row_functions_match_the_public_ones(axis, dtype):
     check("softmax_cross_entropy_backward", ["out"], [wanted], row_grad=row_grad, labels=labels)
 
 
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize("axis", [0, 1])
+def test_scale_and_a_temperature_for_each_row(axis, dtype):
+    rng = np.random.default_rng(0)
+    x, grad = rng.normal(size=(2, 19, 150)).astype(dtype)
+    heats = rng.uniform(0.1, 3, x.sum(axis, keepdims=True).shape).astype(working(dtype))
+    for name, more in (("softmax", {}), ("log_softmax_backward", {"grad": grad})):
+        out = np.zeros_like(x)
+        assert rows(name, x, 1 << axis, scale=-0.375, temperatures=heats, out=out, **more) == "OK"
+        promise = reference.rows(name, x, axis, scale=-0.375, temperature=heats, **more)
+        reference.assert_keeps(out, promise)
+
+
 def test_cross_entropy_backward_in_place():
     x, labels = np.random.default_rng(0).normal(size=(7, 5)).T, np.array([[6], [0], [3], [3], [1]])
     wanted = 2 * (scipy.special.softmax(x, 1) - (np.arange(7) == labels))
@@ -208,6 +232,10 @@ def test_bad_row_calls_write_nothing():
             rows("softmax_backward", x, out=out),
             rows("softmax_backward_from_output", x, out=out, grad=x, bias=x),
             rows(loss, x, temperature=2, labels=labels, result=result),
+            rows(loss, x, scale=2, labels=labels, result=result),
+            rows("softmax_backward_from_output", x, out=out, grad=x, scale=2),
+            rows("softmax", x, temperature=2, temperatures=x[:, :1], out=out),
+            rows("softmax", x, out=out, options={"size": 0}),
         ],
         "BAD_LAYOUT": [
             rows("softmax", x, axes=4, out=out),
@@ -217,6 +245,8 @@ def test_bad_row_calls_write_nothing():
         ],
         "BAD_VALUE": [
             *(rows("softmax", x, 2, bad, out=out) for bad in (0, -1, np.nan, np.inf, 1e-50, 1e39)),
+            *(rows("softmax", x, scale=bad, out=out) for bad in (0, np.nan, -np.inf, 1e-50, 1e39)),
+            rows("softmax", x, temperatures=np.float32([[1], [1], [0]]), out=out),
             rows(loss, x, labels=labels + 1, result=result),
             rows(loss, x[:, :0], labels=labels, result=result),
             rows(gradient, x, labels=labels - 1, row_grad=result, out=out),
@@ -227,6 +257,7 @@ def test_bad_row_calls_write_nothing():
             rows("softmax", x, out=out[:1]),
             rows("softmax", x, out=out, bias=out[:1]),
             rows("softmax", x, out=out, result=out[:, :1]),
+            rows("softmax", x, out=out, temperatures=out[:, :1]),
             rows("logsumexp", x, result=x[:, :1]),
             rows("logsumexp", x, result=result, sign=result),
             rows(gradient, column, 0, labels=column.view(int), row_grad=column, out=column),

@@ -1,5 +1,4 @@
 import gc
-import inspect
 import weakref
 
 import numpy as np
@@ -373,7 +372,6 @@ def test_dtype_reaches_the_backward_pass(ours, theirs):
     assert_close([t.grad for t in narrow], [wide[0].grad.bfloat16(), wide[1].grad])
 
 
-@pytest.mark.skipif("scale" not in inspect.signature(fastact.softmax).parameters, reason="no scale")
 @pytest.mark.parametrize("dtype", [None, np.float64])
 def test_scale_and_a_temperature_for_each_row(dtype):
     x, bias = leaf(X, torch.float32 if dtype else torch.float64), leaf(BIAS)

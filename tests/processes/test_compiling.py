@@ -43,13 +43,14 @@ print(os.waitpid(child, 0)[1], fastact.math.abs(-1.0))
 
 
 @either_build
-def test_elementwise_functions_do_not_need_the_jit(prelude):
+def test_no_function_needs_the_jit(prelude):
     code = """
 import fastact, numpy as np
 from numpy.testing import assert_allclose
 x = np.linspace(-1, 1, 4)
 own = fastact.activation(lambda x: fastact.math.exp(2 * x))
 assert_allclose(fastact.tanh(x), np.tanh(x))
+assert_allclose(fastact.softmax(x), np.exp(x) / np.exp(x).sum())
 assert_allclose(own.grad(x), 2 * np.exp(2 * x))
 assert_allclose(fastact.prelu_backward(1.0, x, x), [np.where(x > 0, 1, x), np.minimum(x, 0)])
 """

@@ -24,9 +24,7 @@ vector_c = pytest.mark.skipif(BEST == "c-portable", reason="needs a choice of C 
 
 
 def chosen(name="sigmoid", working=0, size=100):
-    if name in OPERATIONS:
-        return NAMES[extension.lib.fa_kernel_backend(OPERATIONS[name].address, working, size)]
-    return NAMES[extension.lib.fa_program_backend(ROW_PROGRAMS.index(name), working, size)]
+    return NAMES[extension.lib.fa_kernel_backend(OPERATIONS[name].address, working, size)]
 
 
 def store(cache, winners, identity=None):
@@ -55,15 +53,15 @@ def test_pins_nest_survive_errors_and_stay_in_their_thread():
     with ThreadPoolExecutor(1) as other, fastact.use_backend("numba"):
         assert other.submit(chosen).result() == BEST
         with pytest.raises(KeyError), fastact.use_backend("c-portable"):
-            assert chosen() == chosen("softmax") == "c-portable"
+            assert chosen() == "c-portable"
             raise KeyError
         with fastact.use_backend("auto"):
             assert chosen() == BEST
-        assert chosen() == chosen("softmax") == "numba"
+        assert chosen() == "numba"
         assert "numba" not in sys.modules
         assert fastact.sigmoid(np.zeros(3)).tolist() == [0.5] * 3
         assert "numba" in sys.modules
-    assert chosen() == chosen("softmax") == BEST
+    assert chosen() == BEST
 
 
 def test_a_backend_that_is_not_there():
@@ -90,13 +88,13 @@ fastact.show_config()
 @vector_c
 def test_a_tuning_file_is_followed_but_never_starts_numba(cache):
     by_size = {"float32": [BEST] * 3, "float64": ["c-portable", "numba", BEST]}
-    store(cache, {"tanh": by_size, "softmax": always("c-portable")})
+    store(cache, {"tanh": by_size, "relu": always("c-portable")})
     code = f"""
 from {__name__} import *
 def choices():
     print(*(chosen("tanh", 1, size) for size in (1023, 1024, 1 << 20)))
 fastact.tanh(np.ones(5000)), choices()
-print(chosen("tanh"), chosen("softmax"), "numba" in sys.modules)
+print(chosen("tanh"), chosen("relu"), "numba" in sys.modules)
 with fastact.use_backend("numba"):
     fastact.tanh(np.ones(1))
 choices()
@@ -158,10 +156,21 @@ def test_only_a_clear_win_displaces_the_better_ranked_backend(cost, winner, monk
 
 
 def test_every_kernel_has_a_workload_that_runs():
-    for name in ROW_PROGRAMS:
-        tuning._workload(name, "float32", 256)()
     for name in OPERATIONS:
         assert np.isfinite(tuning._workload(name, "float32", 256)()).all()
+
+
+@alone
+def test_a_row_function_reports_the_widest_c_code_and_is_not_kept():
+    assert fastact.tune(*ROW_KERNELS) == dict.fromkeys(ROW_KERNELS, always(BEST))
+    assert not tuning.winners and "numba" not in sys.modules
+
+
+@alone
+def test_a_pin_reaches_the_row_functions():
+    assert fastact.softmax(np.zeros(2)).tolist() == [0.5, 0.5] and "numba" not in sys.modules
+    with fastact.use_backend("numba"):
+        assert fastact.softmax(np.zeros(2)).tolist() == [0.5, 0.5] and "numba" in sys.modules
 
 
 def test_an_unknown_name_cannot_be_tuned():
@@ -170,20 +179,20 @@ def test_an_unknown_name_cannot_be_tuned():
 
 
 def test_two_processes_tuning_at_once(cache):
-    code = "import fastact\nfor _ in range(5): fastact.tune({!r})"
-    processes = [start(code.format(name)) for name in ("softmax", "logsumexp")]
+    code = "import fastact\nfor _ in range(3): fastact.tune({!r})"
+    processes = [start(code.format(name)) for name in ("relu", "step")]
     assert [finish(process) for process in processes] == ["", ""]
     assert list(cache.parent.iterdir()) == [cache]
     winners = json.loads(cache.read_text())["winners"]
-    assert winners and set(winners) <= {"softmax", "logsumexp"}
+    assert winners and set(winners) <= {"relu", "step"}
     assert python("import fastact; print(fastact._functions.tuning.winners)") == f"{winners}\n"
 
 
 @alone
 def test_tuning_keeps_what_another_process_has_found_meanwhile():
     cache, steps = Path(tuning.cache_file()), []
-    store(cache, {"tanh": always(BEST), "softmax": always("numba")})
-    found = fastact.tune("softmax", progress=lambda *step: steps.append(step))
+    store(cache, {"tanh": always(BEST), "relu": always("c-portable")})
+    found = fastact.tune("relu", progress=lambda *step: steps.append(step))
     assert steps == [(1, 1)]
     assert json.loads(cache.read_text())["winners"] == {"tanh": always(BEST)} | found
-    assert chosen("softmax") == found["softmax"]["float32"][0]
+    assert chosen("relu") == found["relu"]["float32"][0]
