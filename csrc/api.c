@@ -48,7 +48,8 @@ static fastact_status apply(const fastact_kernel *found, fastact_dtype dtype, si
                 status = FASTACT_BAD_VALUE;
     }
     if (status == FASTACT_OK)
-        fa_apply(kernel, in_c(fa_choose(kernel, dtype, count)), dtype, call.data, count, strides, 1, NULL);
+        fa_apply(kernel, in_c(fa_choose(kernel, dtype, count)), dtype, call.data, count, strides, 1,
+                 NULL);
     fa_end_call(&call);
     return status;
 }
@@ -66,8 +67,9 @@ static bool bind_all(fa_call *call, const fastact_row_call *given,
                      const fastact_input_array *temperatures) {
     const int dtype = given->dtype, working = fa_working(dtype);
     bool bound = true;
-#define BIND(k, array, type)                                                                    \
-    bound &= !(array).data || fa_bind(call, k, (array).data, type, call->ndim, NULL, (array).strides, 0)
+#define BIND(k, array, type)  \
+    bound &= !(array).data || \
+             fa_bind(call, k, (array).data, type, call->ndim, NULL, (array).strides, 0)
     BIND(FA_X, given->x, dtype);
     BIND(FA_GRAD, given->grad, dtype);
     BIND(FA_B, given->b, working);
@@ -120,7 +122,8 @@ static const char *message(fastact_status status) {
     case FASTACT_BAD_ARGUMENT: return "unknown kernel or dtype, or the wrong operands for it";
     case FASTACT_NO_MEMORY: return "out of memory";
     case FASTACT_BAD_LAYOUT: return "impossible shape or axis, or a misaligned element";
-    case FASTACT_BAD_VALUE: return "a parameter, the scale, a temperature or a label is out of range";
+    case FASTACT_BAD_VALUE:
+        return "a parameter, the scale, a temperature or a label is out of range";
     case FASTACT_OVERLAP: return "an output overlaps itself or another operand";
     }
     return "unknown status";

@@ -40,27 +40,26 @@ FA_INLINE void transpose_quads(V v[QUAD]) {
     }
 }
 
-/* Copy between `lines`, contiguous along inner, and `columns`, contiguous along outer, for
- * outer >= QUAD and inner >= W. The last step in each direction overlaps the one before. */
-FA_INLINE void transpose(fa_lines lines, fa_panel columns, size_t outer, size_t inner,
-                         bool gather) {
-    for (size_t next_i = 0; next_i < inner; next_i += W) {
-        const size_t i = FA_MIN(next_i, inner - W);
-        for (size_t next_o = 0; next_o < outer; next_o += QUAD) {
-            const size_t o = FA_MIN(next_o, outer - QUAD);
-            char *column = columns.data + (ptrdiff_t)i * columns.inner + o * sizeof(T);
-            V v[QUAD];
-            FA_UNROLLED for (int q = 0; q < QUAD; q++)
-                v[q] = gather ? v_load_quads(column + q * columns.inner, QUAD * columns.inner)
-                              : v_load(line(lines, o + q) + i);
-            transpose_quads(v);
-            FA_UNROLLED for (int q = 0; q < QUAD; q++) {
-                if (gather)
-                    v_store(line(lines, o + q) + i, v[q]);
-                else
-                    v_store_quads(column + q * columns.inner, QUAD * columns.inner, v[q]);
-            }
-        }
+/* W entries of QUAD lines, from or to the first QUAD elements of W columns. */
+FA_INLINE void transpose_step(char *own, ptrdiff_t pitch, char *column, ptrdiff_t stride, bool gather) {
+    V v[QUAD];
+    FA_UNROLLED for (int q = 0; q < QUAD; q++)
+        v[q] = gather ? v_load_quads(column + q * stride, QUAD * stride) : v_load(own + q * pitch);
+    transpose_quads(v);
+    FA_UNROLLED for (int q = 0; q < QUAD; q++)
+        gather ? v_store(own + q * pitch, v[q]) : v_store_quads(column + q * stride, QUAD * stride, v[q]);
+}
+
+/* For a panel that is contiguous down its columns, with outer >= QUAD and inner >= W. The last step
+ * in each direction overlaps the one before. */
+FA_INLINE void transpose(fa_lines lines, fa_panel panel, size_t outer, size_t inner, bool gather) {
+    const size_t last = outer - QUAD;
+    for (size_t next = 0; next < inner; next += W) {
+        const size_t i = FA_MIN(next, inner - W);
+        char *own = (char *)(line(lines, 0) + i), *column = panel.data + (ptrdiff_t)i * panel.inner;
+        for (size_t o = 0; o < last; o += QUAD)
+            transpose_step(own + (ptrdiff_t)o * lines.pitch, lines.pitch, column + o * sizeof(T), panel.inner, gather);
+        transpose_step(own + (ptrdiff_t)last * lines.pitch, lines.pitch, column + last * sizeof(T), panel.inner, gather);
     }
 }
 

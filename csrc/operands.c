@@ -64,7 +64,8 @@ static bool measure(Extent *extent, const fa_call *call, int k) {
     extent->high = extent->low + (intptr_t)fa_itemsize(call->dtypes[k]);
     bool empty = false;
     for (int d = 0; d < call->ndim; d++) {
-        const ptrdiff_t stride = call->axes[d].strides[k], length = (ptrdiff_t)length_for(call, k, d);
+        const ptrdiff_t stride = call->axes[d].strides[k],
+                        length = (ptrdiff_t)length_for(call, k, d);
         intptr_t reach, *end = stride < 0 ? &extent->low : &extent->high;
         empty |= !length;
         if (__builtin_mul_overflow(FA_MAX(length - 1, 0), stride, &reach) ||
@@ -84,7 +85,8 @@ static bool is_nested(const fa_call *call, int k, size_t copies, ptrdiff_t gap) 
         size_t inside = fa_itemsize(call->dtypes[k]);
         for (int e = -1; e < call->ndim; e++) {
             const size_t other = (size_t)labs(e < 0 ? gap : call->axes[e].strides[k]);
-            if (e != d && other <= step) inside += other * ((e < 0 ? copies : length_for(call, k, e)) - 1);
+            if (e != d && other <= step)
+                inside += other * ((e < 0 ? copies : length_for(call, k, e)) - 1);
         }
         if (step < inside) return false;
     }
@@ -93,24 +95,28 @@ static bool is_nested(const fa_call *call, int k, size_t copies, ptrdiff_t gap) 
 
 static bool move_alike(const fa_call *call, int a, int b) {
     bool same = call->dtypes[a] == call->dtypes[b] && flat_axes(call, a) == flat_axes(call, b);
-    for (int d = 0; d < call->ndim; d++) same &= call->axes[d].strides[a] == call->axes[d].strides[b];
+    for (int d = 0; d < call->ndim; d++)
+        same &= call->axes[d].strides[a] == call->axes[d].strides[b];
     return same;
 }
 
 fastact_status fa_check_overlap(const fa_call *call, unsigned written) {
     Extent extents[FA_MAX_OPERANDS];
     for (unsigned rest = call->present; rest; rest &= rest - 1)
-        if (!measure(&extents[__builtin_ctz(rest)], call, __builtin_ctz(rest))) return FASTACT_BAD_LAYOUT;
+        if (!measure(&extents[__builtin_ctz(rest)], call, __builtin_ctz(rest)))
+            return FASTACT_BAD_LAYOUT;
     for (unsigned outputs = written & call->present; outputs; outputs &= outputs - 1) {
         const int out = __builtin_ctz(outputs);
         if (extents[out].low == extents[out].high) continue;
         if (!is_nested(call, out, 1, 0)) return FASTACT_OVERLAP;
         for (unsigned rest = call->present & ~FA_BIT(out); rest; rest &= rest - 1) {
             const int k = __builtin_ctz(rest);
-            if (extents[k].high <= extents[out].low || extents[out].high <= extents[k].low) continue;
+            if (extents[k].high <= extents[out].low || extents[out].high <= extents[k].low)
+                continue;
             /* Two outputs may interleave, as the halves of an axis do. */
             const ptrdiff_t gap = extents[k].low - extents[out].low;
-            if (!move_alike(call, out, k) || (written >> k & 1 ? !is_nested(call, out, 2, gap) : gap != 0))
+            if (!move_alike(call, out, k) ||
+                (written >> k & 1 ? !is_nested(call, out, 2, gap) : gap != 0))
                 return FASTACT_OVERLAP;
         }
     }
@@ -121,7 +127,8 @@ fastact_status fa_check_overlap(const fa_call *call, unsigned written) {
 
 static size_t pace(const fa_axis *axis, unsigned deciding) {
     size_t total = 0;
-    for (; deciding; deciding &= deciding - 1) total += (size_t)labs(axis->strides[__builtin_ctz(deciding)]);
+    for (; deciding; deciding &= deciding - 1)
+        total += (size_t)labs(axis->strides[__builtin_ctz(deciding)]);
     return total - 1; /* An axis along which nothing moves is the slowest. */
 }
 
@@ -132,7 +139,8 @@ int fa_collect_axes(fa_axis *axes, int room, const fa_call *call, bool along, un
         if ((call->along >> d & 1) != along || axis->length == 1) continue;
         if (count == room) return 0;
         int at = count++;
-        for (; at && pace(&axes[at - 1], deciding) < pace(axis, deciding); at--) axes[at] = axes[at - 1];
+        for (; at && pace(&axes[at - 1], deciding) < pace(axis, deciding); at--)
+            axes[at] = axes[at - 1];
         axes[at] = *axis;
     }
     if (!count) axes[count++] = (fa_axis){.length = 1};

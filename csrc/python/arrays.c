@@ -44,7 +44,8 @@ bool fa_bind_array(fa_call *call, int k, PyObject *object, uint64_t lacks) {
 }
 
 /* As a ufunc orders them: by the strides in `like`, where a broadcast axis has no say. */
-static void lay_out(npy_intp *strides, const npy_intp *like, const npy_intp *shape, int ndim, npy_intp size) {
+static void lay_out(npy_intp *strides, const npy_intp *like, const npy_intp *shape, int ndim,
+                    npy_intp size) {
     unsigned char order[FASTACT_MAX_DIMS]; /* Fastest first. */
     for (int placed = 0; placed < ndim; placed++) {
         const int d = ndim - 1 - placed;
@@ -76,8 +77,8 @@ PyObject *fa_bind_output(fa_call *call, int k, PyObject *given, PyArray_Descr *t
     PyArrayObject *array = (PyArrayObject *)given;
     if (given == Py_None) {
         if (ndim > 1) lay_out(strides, like, shape, ndim, PyDataType_ELSIZE(type));
-        given = PyArray_NewFromDescr(&PyArray_Type, (PyArray_Descr *)Py_NewRef((PyObject *)type), ndim,
-                                     shape, ndim > 1 ? strides : NULL, NULL, 0, NULL);
+        given = PyArray_NewFromDescr(&PyArray_Type, (PyArray_Descr *)Py_NewRef((PyObject *)type),
+                                     ndim, shape, ndim > 1 ? strides : NULL, NULL, 0, NULL);
     } else {
         const bool fits = PyArray_CheckExact(given) && PyArray_ISWRITEABLE(array) &&
                           PyArray_TYPE(array) == type->type_num && PyArray_NDIM(array) == ndim &&

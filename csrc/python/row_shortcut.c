@@ -41,17 +41,22 @@ static bool bind_inputs(fa_row_call *call, Roles roles, bool keepdims, fa_number
     const uint64_t lacks = keepdims ? 0 : operands->along;
 #define OPTIONAL(k, lacks, valid) \
     (!is_given(roles[k]) || (fa_bind_array(operands, k, roles[k], lacks) && (valid)))
-    return fa_bind_array(operands, FA_X, roles[FA_X], 0) && is_readable(dtypes[FA_X], working, true) &&
+    return fa_bind_array(operands, FA_X, roles[FA_X], 0) &&
+           is_readable(dtypes[FA_X], working, true) &&
            OPTIONAL(FA_GRAD, 0, dtypes[FA_GRAD] == dtypes[FA_X]) &&
            (!roles[FA_B] || fa_read_number(roles[FA_B], &call->weight) ||
-            OPTIONAL(FA_B, 0, is_readable(dtypes[FA_B], working, false) && (roles[FA_ROLE_CHECKED] || PyArray_NDIM((PyArrayObject *)roles[FA_B])))) &&
+            OPTIONAL(FA_B, 0,
+                     is_readable(dtypes[FA_B], working, false) &&
+                         (roles[FA_ROLE_CHECKED] || PyArray_NDIM((PyArrayObject *)roles[FA_B])))) &&
            OPTIONAL(FA_BIAS, 0, is_readable(dtypes[FA_BIAS], working, false)) &&
            OPTIONAL(FA_WHERE, 0, dtypes[FA_WHERE] == FA_BYTE) &&
            OPTIONAL(FA_LABELS, lacks, dtypes[FA_LABELS] == FA_INT64) &&
-           (!roles[FA_ROW_GRAD] || fa_bind_number(operands, FA_ROW_GRAD, roles[FA_ROW_GRAD], working, row_grad) ||
+           (!roles[FA_ROW_GRAD] ||
+            fa_bind_number(operands, FA_ROW_GRAD, roles[FA_ROW_GRAD], working, row_grad) ||
             OPTIONAL(FA_ROW_GRAD, lacks, is_readable(dtypes[FA_ROW_GRAD], working, true))) &&
            (!roles[FA_TEMPERATURE] || fa_read_number(roles[FA_TEMPERATURE], &call->temperature) ||
-            (fa_bind_array(operands, FA_TEMPERATURE, roles[FA_TEMPERATURE], 0) && dtypes[FA_TEMPERATURE] == working)) &&
+            (fa_bind_array(operands, FA_TEMPERATURE, roles[FA_TEMPERATURE], 0) &&
+             dtypes[FA_TEMPERATURE] == working)) &&
            (!roles[FA_ROLE_SCALE] || fa_read_number(roles[FA_ROLE_SCALE], &call->scale));
 }
 
@@ -65,8 +70,9 @@ static bool run(const fa_row_kernel *kernel, fa_row_call *call, size_t size) {
         if (released) PyEval_RestoreThread(released);
         if (status == FASTACT_NO_MEMORY) PyErr_NoMemory();
         if (status < FA_UNCOMPILED) return status == FASTACT_OK;
-        PyObject *done = PyObject_CallFunction(PyDict_GetItemString(fa_exports, "compile_rows"), "iii",
-                                               call->program, call->working, status - FA_UNCOMPILED);
+        PyObject *done =
+            PyObject_CallFunction(PyDict_GetItemString(fa_exports, "compile_rows"), "iii",
+                                  call->program, call->working, status - FA_UNCOMPILED);
         if (!done) return false;
         Py_DECREF(done);
     }
@@ -75,7 +81,8 @@ static bool run(const fa_row_kernel *kernel, fa_row_call *call, size_t size) {
 /* Returns NULL without an exception to decline. */
 static PyObject *attempt(const fa_row_kernel *kernel, Roles roles) {
     PyArrayObject *x = (PyArrayObject *)roles[FA_X];
-    PyObject *const asked = roles[FA_ROLE_DTYPE], *const out = roles[FA_OUT] ? roles[FA_OUT] : Py_None;
+    PyObject *const asked = roles[FA_ROLE_DTYPE], *const out =
+                                                      roles[FA_OUT] ? roles[FA_OUT] : Py_None;
     bool keepdims, pair;
     if (!PyArray_CheckExact(roles[FA_X]) || is_given(roles[FA_ROLE_FOREIGN]) ||
         (is_given(asked) && !PyArray_DescrCheck(asked)) ||
@@ -84,7 +91,8 @@ static PyObject *attempt(const fa_row_kernel *kernel, Roles roles) {
     PyArray_Descr *type = is_given(asked) ? (PyArray_Descr *)asked : PyArray_DESCR(x);
     if (roles[FA_ROLE_CHECKED] && type->type_num >= NPY_USERDEF) fa_bfloat16 = type->type_num;
     const int dtype = fa_dtype_of(type->type_num);
-    if (!fa_is_float(dtype) || (fa_itemsize(dtype) == 2 && type->type_num != PyArray_TYPE(x))) return NULL;
+    if (!fa_is_float(dtype) || (fa_itemsize(dtype) == 2 && type->type_num != PyArray_TYPE(x)))
+        return NULL;
 
     fa_row_call call;
     call.working = fa_working(dtype);
@@ -99,13 +107,15 @@ static PyObject *attempt(const fa_row_kernel *kernel, Roles roles) {
     for (int k = 0; ready && k < 1 + (pair && kernel->results[1] >= 0); k++) {
         const int operand = kernel->results[k];
         const uint64_t reduced = FA_PER_ROW >> operand & 1 ? call.operands.along : 0;
-        results[k] = fa_bind_output(&call.operands, operand, k ? Py_None : out, type, reduced, keepdims);
+        results[k] =
+            fa_bind_output(&call.operands, operand, k ? Py_None : out, type, reduced, keepdims);
         ready = results[k];
     }
     if (ready && run(kernel, &call, (size_t)PyArray_SIZE(x))) {
         for (int k = out != Py_None; k < 2 && results[k]; k++)
             ready &= (results[k] = PyArray_Return((PyArrayObject *)results[k])) != NULL;
-        if (ready) result = results[1] ? PyTuple_Pack(2, results[0], results[1]) : Py_NewRef(results[0]);
+        if (ready)
+            result = results[1] ? PyTuple_Pack(2, results[0], results[1]) : Py_NewRef(results[0]);
     }
     fa_end_call(&call.operands);
     Py_XDECREF(results[0]);
@@ -119,7 +129,8 @@ static PyObject *shortcut(PyObject *self, PyObject *const *args, Py_ssize_t coun
     const fa_row_kernel *kernel = &fa_row_kernels[PyLong_AsLong(PyTuple_GetItem(self, 0))];
     PyObject *order = PyTuple_GetItem(self, 1);
     const unsigned char *places = (const unsigned char *)PyBytes_AsString(order);
-    if (count != PyBytes_Size(order)) return PyErr_Format(PyExc_SystemError, "a row call lacks arguments");
+    if (count != PyBytes_Size(order))
+        return PyErr_Format(PyExc_SystemError, "a row call lacks arguments");
     Roles roles = {NULL};
     for (Py_ssize_t k = 0; k < count; k++) roles[places[k]] = args[k];
     PyObject *result = attempt(kernel, roles);
@@ -128,6 +139,7 @@ static PyObject *shortcut(PyObject *self, PyObject *const *args, Py_ssize_t coun
 
 /* make_row_shortcut(function, roles, general) */
 PyObject *fa_make_row_shortcut(PyObject *self, PyObject *args) {
-    static PyMethodDef method = {"row_shortcut", (PyCFunction)(void (*)(void))shortcut, METH_FASTCALL, NULL};
+    static PyMethodDef method = {"row_shortcut", (PyCFunction)(void (*)(void))shortcut,
+                                 METH_FASTCALL, NULL};
     return PyCFunction_New(&method, args);
 }

@@ -28,7 +28,8 @@ static bool bind_outputs(fa_call *call, const fa_kernel *kernel, PyObject *out, 
                          PyObject **results) {
     const int inputs = kernel->data + kernel->parameters;
     const bool pair = kernel->outputs == 2;
-    if (pair && out != Py_None && (!PyTuple_CheckExact(out) || PyTuple_Size(out) != 2)) return false;
+    if (pair && out != Py_None && (!PyTuple_CheckExact(out) || PyTuple_Size(out) != 2))
+        return false;
     for (int k = 0; k < kernel->outputs; k++) {
         PyObject *given = pair && out != Py_None ? PyTuple_GetItem(out, k) : out;
         results[k] = fa_bind_output(call, inputs + k, given, PyArray_DESCR(like), 0, false);
@@ -42,7 +43,8 @@ static int arrange(fa_axis axes[FA_FEW_AXES], const fa_call *call, int inputs) {
     const int count = fa_collect_axes(axes, FA_FEW_AXES, call, false, FA_BIT(0));
     if (count < 2) return count;
     const fa_axis *inner = &axes[count - 1], *rows = inner - 1;
-    const bool transposes = call->present >> inputs == 1 && inner->strides[inputs] != inner->strides[0] &&
+    const bool transposes = call->present >> inputs == 1 &&
+                            inner->strides[inputs] != inner->strides[0] &&
                             labs(inner->strides[inputs]) > labs(rows->strides[inputs]);
     return count > 3 || inner->length < SHORT_RUN || transposes ? 0 : count;
 }

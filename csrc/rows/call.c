@@ -23,7 +23,8 @@ static inline bool visit_rows(Visit *visit, int d, char *const start[3]) {
     if (d == call->ndim) return visit->each(visit, start);
     for (ptrdiff_t i = 0; i < (ptrdiff_t)call->axes[d].length; i++) {
         char *at[3];
-        for (int j = 0; j < 3; j++) at[j] = start[j] + i * call->axes[d].strides[visit->operands[j]];
+        for (int j = 0; j < 3; j++)
+            at[j] = start[j] + i * call->axes[d].strides[visit->operands[j]];
         if (!visit_rows(visit, d + 1, at)) return false;
     }
     return true;
@@ -31,7 +32,9 @@ static inline bool visit_rows(Visit *visit, int d, char *const start[3]) {
 
 static bool for_each_row(Visit visit) {
     char *const *data = visit.call->data;
-    return visit_rows(&visit, 0, (char *[]){data[visit.operands[0]], data[visit.operands[1]], data[visit.operands[2]]});
+    return visit_rows(
+        &visit, 0,
+        (char *[]){data[visit.operands[0]], data[visit.operands[1]], data[visit.operands[2]]});
 }
 
 static bool is_temperature(Visit *visit, char *const at[3]) {
@@ -48,7 +51,8 @@ static char *labelled(const Visit *visit, char *const at[3]) {
         const size_t length = call->axes[d].length;
         axes ^= (uint64_t)1 << d;
         if (axes ? !length : label >= length) return NULL;
-        entry += (ptrdiff_t)(axes ? label % length : label) * call->axes[d].strides[visit->operands[1]];
+        entry +=
+            (ptrdiff_t)(axes ? label % length : label) * call->axes[d].strides[visit->operands[1]];
         label = axes ? label / length : 0;
     }
     return label ? NULL : entry;
@@ -59,7 +63,8 @@ static bool copy_labelled(Visit *visit, char *const at[3]) {
     const bool picks = visit->operands[1] == FA_X;
     const size_t size = fa_itemsize(visit->call->dtypes[visit->operands[1]]);
     char *to = picks ? visit->cursor : entry, *from = picks ? entry : visit->cursor;
-    if (entry) size == 4 ? memcpy(to, from, 4) : size == 8 ? memcpy(to, from, 8) : memcpy(to, from, 2);
+    if (entry)
+        size == 4 ? memcpy(to, from, 4) : size == 8 ? memcpy(to, from, 8) : memcpy(to, from, 2);
     visit->cursor += size;
     return entry;
 }
@@ -87,7 +92,8 @@ static int run(const fa_row_call *call) {
     for (const fa_plan *part = parts; part < parts + count; part++) {
         const size_t needed = fa_scratch_bytes(part);
         bytes = FA_MAX(bytes, needed);
-        if (!part->routines->walks[!part->across][FA_SUM]) status = FA_UNCOMPILED_ACROSS + !part->across;
+        if (!part->routines->walks[!part->across][FA_SUM])
+            status = FA_UNCOMPILED_ACROSS + !part->across;
     }
     char *scratch = status == FASTACT_OK ? malloc(bytes + FA_CACHE_LINE) : NULL;
     if (status == FASTACT_OK && !scratch) status = FASTACT_NO_MEMORY;
@@ -113,7 +119,9 @@ static int run_labelled(fa_row_call *call, size_t rows) {
     int status = FASTACT_BAD_VALUE;
     if (for_each_row((Visit){operands, {FA_LABELS, FA_X, FA_X}, copy_labelled, picked})) {
         fa_bind(operands, FA_LABELS, picked, operands->dtypes[FA_X], operands->ndim, NULL, NULL, 0);
-        if (backward) fa_bind(operands, FA_RESULT, gradients, operands->dtypes[FA_OUT], operands->ndim, NULL, NULL, 0);
+        if (backward)
+            fa_bind(operands, FA_RESULT, gradients, operands->dtypes[FA_OUT], operands->ndim, NULL,
+                    NULL, 0);
         status = run(call);
         fa_bind(operands, FA_LABELS, labels, FA_INT64, operands->ndim, NULL, strides, 0);
         operands->present = present;
@@ -126,34 +134,41 @@ static int run_labelled(fa_row_call *call, size_t rows) {
 
 static int choose_program(const fa_row_kernel *kernel, unsigned present) {
     if (kernel->needs & ~present || present & ~(kernel->needs | kernel->takes)) return -1;
-    for (int index = kernel->first_program; index < kernel->first_program + kernel->programs; index++)
-        if (fa_programs[index].partner == (present & PARTNERS) && !(present & OUTPUTS & ~fa_programs[index].writes))
+    for (int index = kernel->first_program; index < kernel->first_program + kernel->programs;
+         index++)
+        if (fa_programs[index].partner == (present & PARTNERS) &&
+            !(present & OUTPUTS & ~fa_programs[index].writes))
             return index;
     return -1;
 }
 
 static bool is_positive(double value, int working) {
     const float single = (float)value;
-    return fa_is_positive(working == FASTACT_FLOAT32 ? (const void *)&single : &value, working, false);
+    return fa_is_positive(working == FASTACT_FLOAT32 ? (const void *)&single : &value, working,
+                          false);
 }
 
 static int check_and_run(const fa_row_kernel *kernel, fa_row_call *call) {
     fa_call *operands = &call->operands;
     const unsigned tempered = FA_BIT(FA_TEMPERATURE), biased = FA_BIT(FA_BIAS);
-    if (!is_positive(call->temperature, call->working) || !is_positive(fabs(call->scale), call->working) ||
+    if (!is_positive(call->temperature, call->working) ||
+        !is_positive(fabs(call->scale), call->working) ||
         !is_positive(fabs(call->weight), call->working))
         return FASTACT_BAD_VALUE;
     size_t rows = 1, length = 1;
-    for (int d = 0; d < operands->ndim; d++) *(operands->along >> d & 1 ? &length : &rows) *= operands->axes[d].length;
+    for (int d = 0; d < operands->ndim; d++)
+        *(operands->along >> d & 1 ? &length : &rows) *= operands->axes[d].length;
     if (!rows) return FASTACT_OK;
 
     /* A scale needs what takes a bias, and a temperature is given one way or the other. */
-    const unsigned implied = (call->scale != 1 ? biased : 0) | (call->temperature != 1 ? tempered : 0);
+    const unsigned implied =
+        (call->scale != 1 ? biased : 0) | (call->temperature != 1 ? tempered : 0);
     call->program = choose_program(kernel, operands->present | implied);
     if (call->program < 0 || operands->present & implied & tempered) return FASTACT_BAD_ARGUMENT;
     const fastact_status status = fa_check_overlap(operands, OUTPUTS);
     if (status != FASTACT_OK) return status;
-    if (!length && !(operands->present & (FA_BIT(FA_RESULT) | FA_BIT(FA_LABELS)))) return FASTACT_OK;
+    if (!length && !(operands->present & (FA_BIT(FA_RESULT) | FA_BIT(FA_LABELS))))
+        return FASTACT_OK;
     if (operands->present & tempered &&
         !for_each_row((Visit){operands, {FA_TEMPERATURE, FA_X, FA_X}, is_temperature, NULL}))
         return FASTACT_BAD_VALUE;
@@ -161,7 +176,8 @@ static int check_and_run(const fa_row_kernel *kernel, fa_row_call *call) {
     static const float no_bias = -0.0f;
     static const double no_double_bias = -0.0;
     const void *zero = call->working == FASTACT_FLOAT32 ? (const void *)&no_bias : &no_double_bias;
-    if (implied & biased & ~operands->present) fa_bind(operands, FA_BIAS, zero, call->working, 0, NULL, NULL, 0);
+    if (implied & biased & ~operands->present)
+        fa_bind(operands, FA_BIAS, zero, call->working, 0, NULL, NULL, 0);
     return operands->present & FA_BIT(FA_LABELS) ? run_labelled(call, rows) : run(call);
 }
 

@@ -7,7 +7,7 @@ typedef struct {
     ptrdiff_t own, other;
 } Side;
 
-/* The sides that are longer than 1 multiply to at most 2^8 rows and 2^14 entries. */
+/* The sides that are longer than 1 multiply to at most 2^10 rows and 2^14 entries. */
 enum { MOST_SIDES = 26 };
 
 /* The first side is contiguous in the lines. */
@@ -53,24 +53,29 @@ static int add_sides(Side *sides, int count, const fa_axis *axes, int axis_count
     return count;
 }
 
-void fa_move(const fa_plan *plan, const fa_tile *tile, int k, fa_lines lines, size_t first, size_t count) {
+void fa_move(const fa_plan *plan, const fa_tile *tile, int k, fa_lines lines, size_t first,
+             size_t count) {
     const int dtype = plan->call->operands.dtypes[k];
     const bool per_row = FA_PER_ROW >> k & 1, across = plan->across || per_row;
     const bool output = k == FA_OUT || k == FA_RESULT || k == FA_SIGN;
     const size_t vector = plan->routines->vector;
     const ptrdiff_t size = dtype == FA_BYTE ? 1 : (ptrdiff_t)plan->size;
     fa_mover *mover = output ? plan->unit->scatter : plan->unit->gather;
-    if (across && !output && tile->rows & (vector - 1)) { /* The lanes with no row compute on ones. */
+    if (across && !output &&
+        tile->rows & (vector - 1)) { /* The lanes with no row compute on ones. */
         static const float one = 1;
         const fa_panel ones = {(char *)&one, 0, 0, dtype == FA_BYTE ? FA_BYTE : FASTACT_FLOAT32};
-        mover((fa_lines){lines.at + (ptrdiff_t)(tile->rows & -vector) * size, lines.pitch}, &ones, count, vector);
+        mover((fa_lines){lines.at + (ptrdiff_t)(tile->rows & -vector) * size, lines.pitch}, &ones,
+              count, vector);
     }
 
     const fa_axis *rows = plan->rows + plan->beside;
     const int row_axes = plan->row_axes - plan->beside;
     if (plan->flat >> k & 1) {
-        const ptrdiff_t entry = plan->entries[plan->entry_axes - 1].strides[k], row = rows[row_axes - 1].strides[k];
-        const fa_panel panel = {tile->at[k] + (ptrdiff_t)first * entry, across ? entry : row, across ? row : entry, dtype};
+        const ptrdiff_t entry = plan->entries[plan->entry_axes - 1].strides[k],
+                        row = rows[row_axes - 1].strides[k];
+        const fa_panel panel = {tile->at[k] + (ptrdiff_t)first * entry, across ? entry : row,
+                                across ? row : entry, dtype};
         mover(lines, &panel, across ? count : tile->rows, across ? tile->rows : count);
         return;
     }
@@ -78,16 +83,23 @@ void fa_move(const fa_plan *plan, const fa_tile *tile, int k, fa_lines lines, si
     while (count) {
         int d = plan->entry_axes - 1;
         size_t block = 1, index = first;
-        for (; d && index % plan->entries[d].length == 0 && block * plan->entries[d].length <= count; d--)
+        for (;
+             d && index % plan->entries[d].length == 0 && block * plan->entries[d].length <= count;
+             d--)
             block *= plan->entries[d].length, index /= plan->entries[d].length;
-        const size_t length = per_row ? 1 : FA_MIN(count / block, plan->entries[d].length - index % plan->entries[d].length);
+        const size_t length =
+            per_row
+                ? 1
+                : FA_MIN(count / block, plan->entries[d].length - index % plan->entries[d].length);
         fa_panel panel = {.data = tile->at[k], .dtype = dtype};
         for (int e = d; !per_row && e >= 0; index /= plan->entries[e--].length)
-            panel.data += (ptrdiff_t)(index % plan->entries[e].length) * plan->entries[e].strides[k];
+            panel.data +=
+                (ptrdiff_t)(index % plan->entries[e].length) * plan->entries[e].strides[k];
 
         Side sides[MOST_SIDES];
         int used = across ? add_sides(sides, 0, rows, row_axes, tile->beside, k, size) : 0;
-        used = add_sides(sides, used, plan->entries + d, plan->entry_axes - d, length, k, across ? lines.pitch : size);
+        used = add_sides(sides, used, plan->entries + d, plan->entry_axes - d, length, k,
+                         across ? lines.pitch : size);
         if (!across) used = add_sides(sides, used, rows, row_axes, tile->beside, k, lines.pitch);
         move_box(mover, lines.at, panel, sides, used);
         first += length * block;

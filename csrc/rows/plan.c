@@ -1,15 +1,16 @@
 #include "plan.h"
 
-/* Three tiles are in flight. Those that are copied stay in the first cache, the others in the
- * second. A strip of columns is wide enough for memory to deliver it well. */
-#define COPIED_TILE_BYTES (12 << 10)
-#define TILE_BYTES (32 << 10)
-#define STRIP_BYTES (64 << 10)
-#define LEAST_STRIP_WIDTH_BYTES 256
-#define MOST_STRIP_BUFFER_BYTES (512 << 10)
-#define MOST_WIDTH_BYTES 1024
+/* A tile that is copied stays in the first cache, and one that is used in place in the second. */
+#define COPIED_TILE_BYTES (16 << 10)
+#define TILE_BYTES (64 << 10)
+#define MOST_WIDTH_BYTES 2048
+/* A strip of long columns is wide enough for memory to deliver it well, if its buffer allows. */
+#define STRIP_WIDTH_BYTES 4096
+#define STRIP_BUFFER_BYTES (1 << 20)
+/* In smaller arrays, prefetching costs more than it gains. */
+#define CACHED_BYTES (4 << 20)
 /* The most that a buffer holds of a row, and the most pieces whose summaries are kept. */
-#define HELD_BYTES (1 << 20)
+#define HELD_BYTES (4 << 20)
 #define HELD_PIECES 4096
 
 #define PER_ENTRY (~FA_PER_ROW)
@@ -27,7 +28,8 @@ static unsigned numbering_operand(const fa_call *call) {
     EACH_OPERAND(k, call->present & PER_ENTRY & ~FA_BIT(FA_OUT)) {
         bool moves = true;
         for (int d = 0; d < call->ndim; d++)
-            moves &= !(call->along >> d & 1) || call->axes[d].length == 1 || call->axes[d].strides[k];
+            moves &=
+                !(call->along >> d & 1) || call->axes[d].length == 1 || call->axes[d].strides[k];
         if (moves) return FA_BIT(k);
     }
     return 0;
@@ -39,7 +41,9 @@ static bool is_one_run(const fa_axis *axes, int count, int k) {
     return true;
 }
 
-static size_t itemsize(const fa_plan *plan, int k) { return fa_itemsize(plan->call->operands.dtypes[k]); }
+static size_t itemsize(const fa_plan *plan, int k) {
+    return fa_itemsize(plan->call->operands.dtypes[k]);
+}
 
 /* Whether vectors can be read along an axis. The survey spreads one bias or mask over a vector. */
 static bool suits_vectors(const fa_plan *plan, const fa_axis *axis, int k) {
@@ -57,7 +61,8 @@ static int cost(const fa_plan *plan, const fa_axis *axis) {
 
 /* Going across, a copy has the room for whole vectors that the caller's array lacks. */
 static void find_access(fa_plan *plan, bool ragged) {
-    const fa_axis *entry = &plan->entries[plan->entry_axes - 1], *row = &plan->rows[plan->row_axes - 1];
+    const fa_axis *entry = &plan->entries[plan->entry_axes - 1],
+                  *row = &plan->rows[plan->row_axes - 1];
     const fa_axis *inner = plan->across ? row : entry, *outer = plan->across ? entry : row;
     plan->flat = plan->direct = 0;
     EACH_OPERAND(k, plan->call->operands.present) {
@@ -72,13 +77,17 @@ static void find_access(fa_plan *plan, bool ragged) {
             suits_vectors(plan, inner, k) && !(ragged && inner->strides[k]))
             plan->direct |= FA_BIT(k);
     }
-    const bool masked = fa_has(plan, FA_WHERE), altered = masked || fa_has(plan, FA_BIAS);
+    const bool masked = fa_has(plan, FA_WHERE);
+    plan->alters = masked || (fa_has(plan, FA_BIAS) && (!plan->across || fa_has(plan, FA_OUT)));
     const int partner = plan->partner;
     plan->buffers_w = partner >= 0 && (masked || !(plan->direct >> partner & 1));
-    plan->buffers_z = altered || plan->program->keeps_terms || plan->call->operands.present & ~plan->direct & (FA_BIT(FA_X) | FA_BIT(FA_OUT));
+    plan->buffers_z =
+        plan->alters || plan->program->keeps_terms ||
+        plan->call->operands.present & ~plan->direct & (FA_BIT(FA_X) | FA_BIT(FA_OUT));
     /* The output may be an input that has to outlast the first writes to it. */
     plan->z_in_output = plan->direct & FA_BIT(FA_OUT);
-    EACH_OPERAND(k, plan->call->operands.present & (FA_BIT(FA_GRAD) | FA_BIT(FA_B) | FA_BIT(FA_BIAS)))
+    EACH_OPERAND(k,
+                 plan->call->operands.present & (FA_BIT(FA_GRAD) | FA_BIT(FA_B) | FA_BIT(FA_BIAS)))
         plan->z_in_output &= plan->data[k] != plan->data[FA_OUT];
 }
 
@@ -90,16 +99,17 @@ static bool needs_own_buffer(const fa_plan *plan) {
 static size_t wanted_rows(const fa_plan *plan, size_t count) {
     const size_t size = plan->size, bytes = FA_MAX(count, 1) * size;
     const unsigned copied = plan->call->operands.present & PER_ENTRY & ~plan->direct;
-    size_t rows = (copied ? COPIED_TILE_BYTES : plan->across ? STRIP_BYTES : TILE_BYTES) / bytes;
+    size_t rows = (copied ? COPIED_TILE_BYTES : TILE_BYTES) / bytes;
     if (plan->across && plan->lanes > 1) {
-        rows = FA_MAX(rows, LEAST_STRIP_WIDTH_BYTES / size);
-        if (copied || needs_own_buffer(plan)) rows = FA_MIN(rows, MOST_STRIP_BUFFER_BYTES / bytes);
+        if (!copied && !needs_own_buffer(plan)) return STRIP_WIDTH_BYTES / size;
+        rows = STRIP_BUFFER_BYTES / bytes;
     }
     bool transposes = plan->across;
     EACH_OPERAND(k, copied)
         transposes |= (size_t)labs(plan->rows[plan->row_axes - 1].strides[k]) == itemsize(plan, k);
     if (transposes) rows = FA_MAX(rows, FA_CACHE_LINE / size);
-    if (plan->pieces == 1 && bytes * plan->routines->vector <= TILE_BYTES) rows = FA_MAX(rows, plan->routines->vector);
+    if (plan->pieces == 1 && bytes * plan->routines->vector <= TILE_BYTES)
+        rows = FA_MAX(rows, plan->routines->vector);
     return FA_MAX(1, FA_MIN(rows, MOST_WIDTH_BYTES / size));
 }
 
@@ -120,12 +130,15 @@ static void size_tiles(fa_plan *plan) {
                  (plan->pieces <= HELD_PIECES || !plan->program->keeps_terms);
     if (plan->pieces > 1 && !plan->held) plan->z_in_output = false;
     const size_t entries = plan->held && needs_own_buffer(plan) ? plan->length : count;
-    plan->buffer_pitch = plan->across ? width * size : FA_ROUND_UP(entries * size, FA_CACHE_LINE) | FA_CACHE_LINE;
+    plan->buffer_pitch =
+        plan->across ? width * size : FA_ROUND_UP(entries * size, FA_CACHE_LINE) | FA_CACHE_LINE;
     plan->buffer_bytes = plan->buffer_pitch * (plan->across ? entries : rows);
 
     const size_t all_rows = product(plan->rows, plan->row_axes);
+    plan->prefetches = all_rows * plan->length > CACHED_BYTES / size;
     plan->threads = fa_threads_for(0.08 * (double)all_rows * (double)((plan->length + 4) * size));
-    plan->shares_pieces = plan->threads > 1 && plan->tiles < 4 * (size_t)plan->threads && plan->pieces * rows >= 32;
+    plan->shares_pieces =
+        plan->threads > 1 && plan->tiles < 4 * (size_t)plan->threads && plan->pieces * rows >= 32;
     if (!plan->shares_pieces) plan->threads = (int)FA_MIN((size_t)plan->threads, plan->tiles);
 }
 
@@ -134,25 +147,29 @@ static size_t plan_part(fa_plan *plan) {
     const size_t vector = plan->routines->vector;
     fa_axis *row = &plan->rows[plan->row_axes - 1];
     plan->across = plan->lanes == 1 ||
-                   (row->length >= vector && cost(plan, row) < cost(plan, &plan->entries[plan->entry_axes - 1]));
+                   (row->length >= vector && cost(plan, row) + (row->length < 4 * vector) <
+                                                 cost(plan, &plan->entries[plan->entry_axes - 1]));
     plan->fused = !plan->across && plan->routines->fuses;
     plan->beside = plan->row_axes - 1;
     plan->inner_rows = 1;
     find_access(plan, false);
     /* The few that are left over walk the same memory again, which only many others make up for. */
     const size_t spare = plan->across ? row->length & (vector - 1) : 0;
-    const bool splits = spare && row->length > 4 * vector && plan->direct & (FA_BIT(FA_X) | FA_BIT(FA_OUT));
+    const bool splits =
+        spare && row->length > 4 * vector && plan->direct & (FA_BIT(FA_X) | FA_BIT(FA_OUT));
     if (splits) row->length -= spare;
 
     /* A tile that would be too small to pay for itself takes in the next axis. */
     const bool ragged = spare && !splits;
     const size_t least = ragged ? 8 * vector : 1;
     for (size_t rows = row->length; plan->beside && (rows < least || rows * plan->length < 512) &&
-                                    rows * plan->length <= FA_PIECE && rows * plan->size <= MOST_WIDTH_BYTES / 2;) {
+                                    rows * plan->length <= FA_PIECE &&
+                                    rows * plan->size <= MOST_WIDTH_BYTES / 2;) {
         plan->inner_rows = rows;
         rows *= plan->rows[--plan->beside].length;
     }
-    if (ragged || plan->inner_rows > 1) find_access(plan, plan->across && (ragged || plan->inner_rows & (vector - 1)));
+    if (ragged || plan->inner_rows > 1)
+        find_access(plan, plan->across && (ragged || plan->inner_rows & (vector - 1)));
     size_tiles(plan);
     return splits ? spare : 0;
 }
@@ -164,7 +181,8 @@ int fa_plan_rows(fa_plan parts[2], fa_axis *room) {
     plan->entries = room;
     plan->entry_axes = fa_collect_axes(room, call->ndim, call, true, numbering_operand(call));
     plan->rows = room + plan->entry_axes;
-    plan->row_axes = fa_collect_axes(plan->rows, call->ndim, call, false, call->present & PER_ENTRY);
+    plan->row_axes =
+        fa_collect_axes(plan->rows, call->ndim, call, false, call->present & PER_ENTRY);
     plan->length = product(plan->entries, plan->entry_axes);
     if (!plan->length) plan->entries[0] = (fa_axis){0}, plan->entry_axes = 1;
     plan->pieces = FA_MAX(1, (plan->length + FA_PIECE / 2) / FA_PIECE);
@@ -174,7 +192,8 @@ int fa_plan_rows(fa_plan parts[2], fa_axis *room) {
     if (!spare) return 1;
     fa_plan *rest_of = &parts[1];
     *rest_of = *plan;
-    rest_of->rows = memcpy(plan->rows + plan->row_axes, plan->rows, (size_t)plan->row_axes * sizeof(fa_axis));
+    rest_of->rows =
+        memcpy(plan->rows + plan->row_axes, plan->rows, (size_t)plan->row_axes * sizeof(fa_axis));
     fa_axis *row = &rest_of->rows[plan->row_axes - 1];
     EACH_OPERAND(k, call->present) rest_of->data[k] += (ptrdiff_t)row->length * row->strides[k];
     row->length = spare;
@@ -189,7 +208,8 @@ fa_tile fa_tile_at(const fa_plan *plan, size_t index) {
     fa_tile tile;
     tile.beside = FA_MIN(plan->tile_length, beside->length - first);
     tile.rows = tile.beside * plan->inner_rows;
-    EACH_OPERAND(k, plan->call->operands.present) tile.at[k] = plan->data[k] + (ptrdiff_t)first * beside->strides[k];
+    EACH_OPERAND(k, plan->call->operands.present)
+        tile.at[k] = plan->data[k] + (ptrdiff_t)first * beside->strides[k];
     if (plan->beside) index /= plan->tiles_beside;
     for (int d = plan->beside; d--; index /= plan->rows[d].length)
         EACH_OPERAND(k, plan->call->operands.present)

@@ -27,14 +27,18 @@ typedef struct {
 
     /* The entries and their partners may need a buffer, and the output may serve as the first. A
      * row of several pieces is `held` whole, or else fetched again to be finished. */
+    bool alters; /* The survey stores the entries with their bias and mask. */
     bool buffers_z, buffers_w, z_in_output, held;
     size_t buffer_pitch, buffer_bytes;
 
+    bool prefetches;
     int threads;
     bool shares_pieces; /* The threads share each tile, instead of taking whole ones. */
 } fa_plan;
 
-static inline bool fa_has(const fa_plan *plan, int k) { return plan->call->operands.present >> k & 1; }
+static inline bool fa_has(const fa_plan *plan, int k) {
+    return plan->call->operands.present >> k & 1;
+}
 
 /* `parts[0]` has the first six members set, and `room` is for twice the call's axes and four more.
  * Returns how many parts there are: rows that do not fill a vector may be a part of their own. */
@@ -49,7 +53,8 @@ typedef struct {
 fa_tile fa_tile_at(const fa_plan *plan, size_t index);
 /* Fill `lines` with `count` entries of an input from entry `first`, or put them into an output. An
  * operand with a value per row has one entry. */
-void fa_move(const fa_plan *plan, const fa_tile *tile, int k, fa_lines lines, size_t first, size_t count);
+void fa_move(const fa_plan *plan, const fa_tile *tile, int k, fa_lines lines, size_t first,
+             size_t count);
 
 /* The bytes of scratch that a plan needs, and running it with them. */
 size_t fa_scratch_bytes(const fa_plan *plan);

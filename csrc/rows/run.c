@@ -4,7 +4,7 @@
 /* Pieces whose summaries are made side by side before they are merged in order. */
 #define BATCH 128
 /* How far the prefetches run ahead along a row. */
-#define AHEAD_BYTES 1024
+#define AHEAD_BYTES 4096
 
 /* A piece on its way, with memory of its own. */
 typedef struct {
@@ -30,22 +30,28 @@ static char *take(uintptr_t *cursor, size_t bytes) {
 }
 
 static void put(const fa_plan *plan, void *to, size_t index, double value) {
-    plan->size == 4 ? (void)(((float *)to)[index] = (float)value) : (void)(((double *)to)[index] = value);
+    plan->size == 4 ? (void)(((float *)to)[index] = (float)value)
+                    : (void)(((double *)to)[index] = value);
 }
 
 /* Divide the memory from `cursor` among a worker's parts, and return where it ends. */
 static uintptr_t lay_out(Worker *worker, const fa_plan *plan, uintptr_t cursor) {
     const size_t vector = plan->routines->vector;
-    const size_t line = ((plan->tile_length * plan->inner_rows + vector - 1) & -vector) * plan->size;
+    const size_t line =
+        ((plan->tile_length * plan->inner_rows + vector - 1) & -vector) * plan->size;
     const __typeof__(plan->program->slots[0]) slots = plan->program->slots[plan->call->working];
     const bool tempered = fa_has(plan, FA_TEMPERATURE), several = plan->pieces > 1;
     const unsigned copied = plan->call->operands.present & ~plan->direct;
     worker->summary_bytes = (size_t)slots.summary * line;
-    worker->summary_count = !several ? 0 : plan->held && plan->program->keeps_terms ? plan->pieces : FA_MIN(plan->pieces, BATCH);
+    worker->summary_count = !several ? 0
+                            : plan->held && plan->program->keeps_terms
+                                ? plan->pieces
+                                : FA_MIN(plan->pieces, BATCH);
     worker->summaries = take(&cursor, worker->summary_count * worker->summary_bytes);
     worker->bias = take(&cursor, copied >> FA_BIAS & 1 ? plan->buffer_bytes : 0);
     worker->where = take(&cursor, copied >> FA_WHERE & 1 ? plan->buffer_bytes : 0);
-    char *work = take(&cursor, (size_t)slots.summary * plan->lanes * (plan->across ? line : vector * plan->size));
+    char *work = take(&cursor, (size_t)slots.summary * plan->lanes *
+                                   (plan->across ? line : vector * plan->size));
     char *numbers = take(&cursor, 3 * vector * plan->size);
     char *heat = take(&cursor, tempered ? 0 : (size_t)slots.heat * vector * plan->size);
 
@@ -65,7 +71,9 @@ static uintptr_t lay_out(Worker *worker, const fa_plan *plan, uintptr_t cursor) 
         piece->summary = slot->summary;
         piece->frame = take(&cursor, (size_t)slots.frame * line);
         piece->conclusion = take(&cursor, (size_t)slots.conclusion * line);
-        piece->ratio = several && plan->program->keeps_terms ? take(&cursor, (size_t)slots.ratio * line) : NULL;
+        piece->ratio = several && plan->program->keeps_terms
+                           ? take(&cursor, (size_t)slots.ratio * line)
+                           : NULL;
         piece->temperature = take(&cursor, line);
         piece->row_grad = take(&cursor, fa_has(plan, FA_ROW_GRAD) ? line : 0);
         piece->picked = take(&cursor, fa_has(plan, FA_LABELS) ? line : 0);
@@ -126,12 +134,14 @@ static fa_lines reach(const fa_plan *plan, const Slot *slot, int k, fa_lines buf
 /* What to prefetch of operand k while a piece is summed: for an input, what will be surveyed next.
  * Rows that lie end to end may be prefetched in any order. */
 static fa_lines warm(const fa_plan *plan, const Slot *slot, int k, size_t tiles_on) {
-    const ptrdiff_t size = (ptrdiff_t)fa_itemsize(plan->call->operands.dtypes[k]), rows = slot->piece.rows;
+    const ptrdiff_t size = (ptrdiff_t)fa_itemsize(plan->call->operands.dtypes[k]),
+                    rows = slot->piece.rows;
     if (!(plan->flat >> k & 1)) return (fa_lines){slot->piece.work, 0};
     const ptrdiff_t entry = plan->across ? plan->outer[k] : plan->inner[k];
     const ptrdiff_t row = plan->across ? plan->inner[k] : plan->outer[k];
     const ptrdiff_t step = plan->pieces > 1 ? FA_PIECE * entry : rows * row;
-    const ptrdiff_t ahead = (ptrdiff_t)slot->first * entry + (ptrdiff_t)tiles_on * step + (plan->across ? 0 : AHEAD_BYTES);
+    const ptrdiff_t ahead = (ptrdiff_t)slot->first * entry + (ptrdiff_t)tiles_on * step +
+                            (plan->across ? 0 : AHEAD_BYTES);
     char *at = (char *)((uintptr_t)slot->tile.at[k] + (uintptr_t)ahead);
     if (plan->inner[k] == size) return (fa_lines){at, plan->outer[k]};
     const ptrdiff_t run = plan->across ? slot->piece.count : rows;
@@ -141,12 +151,14 @@ static fa_lines warm(const fa_plan *plan, const Slot *slot, int k, size_t tiles_
 }
 
 /* Say where the piece's entries are. `owner` has the buffers. */
-static void open_piece(const fa_plan *plan, Worker *worker, Slot *slot, const Slot *owner, size_t index, bool fetch) {
+static void open_piece(const fa_plan *plan, Worker *worker, Slot *slot, const Slot *owner,
+                       size_t index, bool fetch) {
     fa_piece *piece = &slot->piece;
     const ptrdiff_t pitch = (ptrdiff_t)plan->buffer_pitch;
     slot->first = index * FA_PIECE;
     piece->count = (ptrdiff_t)(index + 1 < plan->pieces ? FA_PIECE : plan->length - slot->first);
-    const size_t offset = owner == slot ? 0 : slot->first * (plan->across ? plan->buffer_pitch : plan->size);
+    const size_t offset =
+        owner == slot ? 0 : slot->first * (plan->across ? plan->buffer_pitch : plan->size);
     const bool has_z = plan->buffers_z && !plan->z_in_output;
     fa_lines z = {has_z ? owner->z + offset : NULL, pitch};
     const fa_lines w = {plan->buffers_w ? owner->w + offset : NULL, pitch};
@@ -159,12 +171,14 @@ static void open_piece(const fa_plan *plan, Worker *worker, Slot *slot, const Sl
         piece->bias_step = !(plan->direct >> FA_BIAS & 1) || plan->inner[FA_BIAS];
     }
     if (fa_has(plan, FA_WHERE)) {
-        piece->where = reach(plan, slot, FA_WHERE, (fa_lines){worker->where, pitch / (ptrdiff_t)plan->size}, fetch);
+        piece->where = reach(plan, slot, FA_WHERE,
+                             (fa_lines){worker->where, pitch / (ptrdiff_t)plan->size}, fetch);
         piece->where_step = !(plan->direct >> FA_WHERE & 1) || plan->inner[FA_WHERE];
     }
-    piece->z = piece->bias.at || piece->where.at ? z : piece->x;
+    piece->z = plan->alters ? z : piece->x;
     piece->w = piece->where.at ? w : piece->partner;
     piece->terms = z;
+    if (!plan->prefetches) return;
     piece->warm_in = warm(plan, slot, FA_X, 1);
     if (fa_has(plan, FA_OUT)) piece->warm_out = warm(plan, slot, FA_OUT, 0);
 }
@@ -176,7 +190,9 @@ static void walk(const fa_plan *plan, Slot *const slots[FA_PHASES]) {
     fa_piece *pieces[FA_PHASES], *const main = slots[FA_SUM] ? &slots[FA_SUM]->piece : &none;
     for (int phase = 0; phase < FA_PHASES; phase++) {
         fa_piece *piece = pieces[phase] = slots[phase] ? &slots[phase]->piece : &none;
-        if (piece == &none || phase == FA_SUM || (piece->rows == main->rows && piece->count == main->count && !(phase == FA_FINISH && piece->ratio)))
+        if (piece == &none || phase == FA_SUM ||
+            (piece->rows == main->rows && piece->count == main->count &&
+             !(phase == FA_FINISH && piece->ratio)))
             continue;
         walks[phase](piece, piece, piece);
         pieces[phase] = &none;
@@ -216,7 +232,8 @@ static void begin(const Stream *stream, Worker *worker, Slot *slot, size_t index
     slot->piece.rows = whole->piece.rows;
     slot->piece.heat = whole->piece.heat;
     slot->piece.conclusion = whole->piece.conclusion;
-    slot->piece.summary = plan->held || !stream->runs[FA_FINISH] ? summary_of(stream->owner, index) : slot->summary;
+    slot->piece.summary =
+        plan->held || !stream->runs[FA_FINISH] ? summary_of(stream->owner, index) : slot->summary;
     open_piece(plan, worker, slot, plan->held ? whole : slot, index, stream->runs[FA_SURVEY]);
 }
 
@@ -228,19 +245,22 @@ static void advance(const Stream *stream, Slot *survey, Slot *sum, Slot *finish)
     if (!stream->runs[FA_FINISH]) finish = NULL;
     if (finish && stream->owner) {
         finish->piece.shifted = stream->owner->whole.piece.shifted;
-        if (finish->piece.ratio) plan->routines->relate(&finish->piece, &stream->owner->whole.piece, NULL);
+        if (finish->piece.ratio)
+            plan->routines->relate(&finish->piece, &stream->owner->whole.piece, NULL);
     }
     walk(plan, (Slot *[]){survey, sum, finish});
     if (survey) plan->routines->locate(&survey->piece, NULL, NULL);
     if (sum && !stream->owner) conclude(plan, sum);
     if (finish && !(plan->direct & FA_BIT(FA_OUT)))
-        fa_move(plan, &finish->tile, FA_OUT, finish->piece.out, finish->first, (size_t)finish->piece.count);
+        fa_move(plan, &finish->tile, FA_OUT, finish->piece.out, finish->first,
+                (size_t)finish->piece.count);
 }
 
 static void run_share(void *context, size_t share, int worker_index) {
     const Stream *stream = context;
     Worker *worker = worker_at(stream, worker_index);
-    const size_t first = stream->first + share * stream->share, end = FA_MIN(first + stream->share, stream->end);
+    const size_t first = stream->first + share * stream->share,
+                 end = FA_MIN(first + stream->share, stream->end);
     Slot *summed = NULL, *surveyed = NULL, *slot = worker->slots;
     for (size_t index = first; index < end; index++) {
         begin(stream, worker, slot, index);
@@ -258,10 +278,13 @@ static void run_share(void *context, size_t share, int worker_index) {
 }
 
 /* `threads` is 1 where the caller is itself the worker `own`. */
-static void share_out(Stream *stream, size_t first, size_t end, fa_task *task, int threads, int own) {
+static void share_out(Stream *stream, size_t first, size_t end, fa_task *task, int threads,
+                      int own) {
     stream->first = first;
     stream->end = end;
-    stream->share = threads == 1 ? end - first : FA_CEIL_DIV(end - first, (stream->owner ? 2 : 8) * (size_t)threads);
+    stream->share = threads == 1
+                        ? end - first
+                        : FA_CEIL_DIV(end - first, (stream->owner ? 2 : 8) * (size_t)threads);
     if (threads == 1)
         task(stream, 0, own);
     else
@@ -275,15 +298,18 @@ static void run_long_rows(void *context, size_t share, int worker_index) {
     const int threads = plan->shares_pieces ? plan->threads : 1;
     Worker *owner = worker_at(tiles, worker_index);
     fa_piece *whole = &owner->whole.piece;
-    for (size_t tile = share * tiles->share; tile < FA_MIN((share + 1) * tiles->share, tiles->end); tile++) {
-        Stream pieces = {plan, tiles->scratch, tiles->worker_bytes, owner, {true, true, false}, 0, 0, 0};
+    for (size_t tile = share * tiles->share; tile < FA_MIN((share + 1) * tiles->share, tiles->end);
+         tile++) {
+        Stream pieces = {
+            plan, tiles->scratch, tiles->worker_bytes, owner, {true, true, false}, 0, 0, 0};
         open_tile(plan, &owner->whole, tile);
         for (size_t first = 0; first < plan->pieces; first += owner->summary_count) {
             const size_t end = FA_MIN(first + owner->summary_count, plan->pieces);
             share_out(&pieces, first, end, run_share, threads, worker_index);
             if (!first) memcpy(whole->summary, owner->summaries, owner->summary_bytes);
             for (size_t index = FA_MAX(first, 1); index < end; index++)
-                plan->routines->merge(whole, &(fa_piece){.summary = summary_of(owner, index)}, NULL);
+                plan->routines->merge(whole, &(fa_piece){.summary = summary_of(owner, index)},
+                                      NULL);
         }
         plan->routines->locate(whole, NULL, NULL);
         conclude(plan, &owner->whole);
@@ -303,7 +329,15 @@ static size_t worker_bytes(const fa_plan *plan) {
 size_t fa_scratch_bytes(const fa_plan *plan) { return (size_t)plan->threads * worker_bytes(plan); }
 
 void fa_run_plan(const fa_plan *plan, char *scratch) {
-    Stream tiles = {plan, scratch, plan->threads > 1 ? worker_bytes(plan) : 0, NULL, {true, true, fa_has(plan, FA_OUT)}, 0, 0, 0};
+    Stream tiles = {plan,
+                    scratch,
+                    plan->threads > 1 ? worker_bytes(plan) : 0,
+                    NULL,
+                    {true, true, fa_has(plan, FA_OUT)},
+                    0,
+                    0,
+                    0};
     for (int index = 0; index < plan->threads; index++) set_up(worker_at(&tiles, index), plan);
-    share_out(&tiles, 0, plan->tiles, plan->pieces > 1 ? run_long_rows : run_share, plan->shares_pieces ? 1 : plan->threads, 0);
+    share_out(&tiles, 0, plan->tiles, plan->pieces > 1 ? run_long_rows : run_share,
+              plan->shares_pieces ? 1 : plan->threads, 0);
 }

@@ -161,14 +161,16 @@ class Block:
         if engine.scales and "bias" not in arrays:
             arrays["bias"] = np.broadcast_to(engine.working.type(-0.0), arrays["x"].shape)
         x = self._fetch("x", arrays["x"], count)
-        options = [
-            self._fetch(name, arrays[name], count) for name in ("bias", "where") if name in arrays
-        ]
+        for name in arrays.keys() & {"bias", "where"}:
+            self._fetch(name, arrays[name], count)
         if partner:
             w = self._fetch("partner", arrays[partner], count)
             self._panel("w", self._room(count, engine.working) if "where" in arrays else w)
         room = self._panel("terms", self._room(count, engine.working))
-        self._panel("z", room if options else x)
+        stores = "where" in arrays or (
+            "bias" in arrays and (engine.program.finish or not engine.across)
+        )
+        self._panel("z", room if stores else x)
         if "out" in arrays:
             direct = self._as_it_is(arrays["out"], count, engine.working, False)
             self._out = self._panel("out", room) if direct is None else None

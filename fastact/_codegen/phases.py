@@ -21,7 +21,7 @@ from .._formulas.rows.frames import shift
 from .._formulas.rows.order import GROUP
 from .._formulas.rows.sums import tree
 from .pieces import Layout, Piece, leaves, refilled
-from .routines import Kind, Place, Prefetch, Routine, Word
+from .routines import Kind, Place, Prefetch, Routine, Word, word
 
 #: Variables that hold the terms of a few entries: a list for each.
 Group: TypeAlias = Sequence[Sequence[Place]]
@@ -52,6 +52,8 @@ class Phase:
         self.routine, self.layout, self.along = routine, layout, along
         self.piece = Piece(routine, layout, argument)
         self.program, self.summariser = layout.program, layout.program.summariser
+        #: Strips of columns can be as wide as memory likes them if nothing has to hold x + bias.
+        self.adds_bias_again = not along and self.program.finish is None
 
     def _addresses(self, panel: str, spots: Spots, size: int) -> list[Word]:
         pitch = self.piece[f"{panel}_pitch"]
@@ -82,9 +84,24 @@ class Phase:
     def _partners(self, spots: Spots, instead: Sequence[Expr]) -> Sequence[Expr]:
         return self._read(self._places("w", spots)) if self.summariser.partner else instead
 
+    def _add_bias(self, spots: Spots, z: Sequence[Place], condition: Word) -> None:
+        def add(kind: Kind) -> None:
+            scale = self.routine.read(self.piece.numbers[0])
+            pairs = zip(self._read(z), self._read(self._places("bias", spots, kind)), strict=True)
+            self._write(z, [fma(x, scale, bias) for x, bias in pairs])
+
+        with self.routine.when(condition):
+            with self.routine.when(self.piece["bias_step"]):
+                add("vector")
+            with self.routine.otherwise():
+                add("splat")
+
     def warm(self, spots: Spots) -> None:
-        for panel in ("warm_in", "warm_out")[: 1 + bool(self.program.finish)]:
-            self.routine.add(Prefetch(self._addresses(panel, spots, self.piece.size)))
+        panels = ("warm_in", "warm_out")[: 1 + bool(self.program.finish)]
+        with self.routine.when(self.piece["warm_in"]):
+            self.routine.add(
+                Prefetch([a for k in panels for a in self._addresses(k, spots, self.piece.size)])
+            )
 
 
 class Surveying(Phase):
@@ -95,11 +112,7 @@ class Surveying(Phase):
         z = routine.variables(self._read(self._places("x", spots)))
         w = routine.variables(self._read(self._places("partner", spots))) if partnered else z
         with routine.when(piece["bias"] | piece["where"]):
-            with routine.when(piece["bias"]):
-                with routine.when(piece["bias_step"]):
-                    self._add(z, self._places("bias", spots))
-                with routine.otherwise():
-                    self._add(z, self._places("bias", spots, "splat"))
+            self._add_bias(spots, z, piece["bias"])
             with routine.when(piece["where"]):
                 with routine.when(piece["where_step"]):
                     masks = self._places("where", spots, "bytes")
@@ -109,7 +122,8 @@ class Surveying(Phase):
                     self._drop(z, w, masks, found[-1])
                 if partnered:
                     self._store("w", spots, w)
-            self._store("z", spots, z)
+            with routine.when(piece["where"] if self.adds_bias_again else word(1)):
+                self._store("z", spots, z)
 
         terms = []
         if self.summariser.height:
@@ -119,17 +133,14 @@ class Surveying(Phase):
         pairs = zip(terms, self._read(found), strict=False)
         self._write(found[:-1], [maximum(tree(maximum, each), so_far) for each, so_far in pairs])
 
-    def _add(self, z: Sequence[Place], biases: Sequence[Place]) -> None:
-        pairs = zip(self._read(z), self._read(biases), strict=True)
-        self._write(
-            z, [fma(x, self.routine.read(self.piece.numbers[0]), bias) for x, bias in pairs]
-        )
-
     def _drop(
         self, z: Sequence[Place], w: Sequence[Place], masks: Sequence[Place], kept: Place
     ) -> None:
         keeps = [bits(mask) for mask in self._read(masks)]
-        changes = {kept: real(tree(Expr.__or__, keeps) | bits(self.routine.read(kept)))}
+        whole = keeps
+        if masks[0].kind == "bytes" and self.along and len(masks) == self.piece.size:
+            whole = [bits(self.routine.read(Place("vector", masks[0].at)))]  # They fill one vector.
+        changes = {kept: real(tree(Expr.__or__, whole) | bits(self.routine.read(kept)))}
         for places, dropped in ((w, 0.0), (z, self.summariser.dropped)):
             for place, keep in zip(places, keeps, strict=True):
                 changes[place] = select(equal(keep, 0), dropped, self.routine.read(place))
@@ -164,6 +175,8 @@ class Summing(Phase):
         routine = self.routine
         heat, frame = self._block("heat", spots), self._block("frame", spots)
         z = routine.variables(self._read(self._places("z", spots)))
+        if self.adds_bias_again:
+            self._add_bias(spots, z, self.piece["bias"] * (self.piece["where"] < 1))
         if self.summariser.height:
             with routine.when(self.piece["shifted"]):
                 self._write(z, [shift(heat, frame, entry) for entry in self._read(z)])

@@ -24,8 +24,8 @@ PANELS = {
     "w": "their partners: `partner`, or where the survey puts them if there is a mask",
     "terms": "where a program keeps them, which may be z",
     "out": "the output, which may be z, w or the terms",
-    "warm_in": "to prefetch while summing",
-    "warm_out": "likewise",
+    "warm_in": "to prefetch while summing, or 0",
+    "warm_out": "to prefetch with it",
 }
 #: Every word of a piece. Going across, there is room for the rows to fill whole vectors.
 FIELDS = {
@@ -156,8 +156,10 @@ class Piece:
     def read(self, name: str, row: Word, alone: bool = False) -> Any:
         return self.layout.blocks[name].read(self.routine, self.places(name, row, alone))
 
-    def write(self, name: str, row: Word, record: Any) -> None:
-        self.layout.blocks[name].write(self.routine, self.places(name, row), record)
+    def fill(self, name: str, row: Word, record: Any) -> dict[Place, Expr]:
+        """Return the writes that put a record into a block."""
+        values = self.layout.blocks[name].values(record) if self.layout.blocks[name].slots else []
+        return dict(zip(self.places(name, row), values, strict=True))
 
     def line(self, name: str, row: Word) -> Place:
         return Place("vector", self[name] + row * self.size)

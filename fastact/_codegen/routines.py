@@ -148,13 +148,13 @@ class Routine:
         """The value that it will have in whichever step uses this."""
         return self._symbols.setdefault(place, symbol(self.fmt))
 
-    def write(self, values: Mapping[Place, Expr], beside: Mapping[Place, Expr] = {}) -> None:
-        """The steps of what is `beside` are spread among the others, which hides their latency."""
-        outputs = weave(*(without_repeats(list(each.values())) for each in (values, beside)))
-        values = {**values, **beside}
+    def write(self, *strands: Mapping[Place, Expr]) -> None:
+        """The steps of several strands are spread among each other, which hides their latency."""
+        outputs = weave(*(without_repeats(list(strand.values())) for strand in strands))
+        values = [place for strand in strands for place in strand]
         used = set(schedule(outputs))
         sources = {place: x for place, x in self._symbols.items() if x in used}
-        self.add(Step(Graph(list(sources.values()), outputs), list(sources), list(values)))
+        self.add(Step(Graph(list(sources.values()), outputs), list(sources), values))
 
     def variables(self, values: Iterable[Expr]) -> list[Place]:
         assigned = {

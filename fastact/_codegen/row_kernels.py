@@ -2,24 +2,36 @@
 
 import functools
 from collections.abc import Callable
+from typing import TypeAlias
 
 from .._formulas.elementary import log
-from .._formulas.graph import Format, bits, constant, equal, real, select
+from .._formulas.graph import Expr, Format, constant, equal, select
 from .._formulas.rows.frames import frame_at, heat_of, ratio_of
 from .._formulas.rows.program import Program, Row, merge
 from .pieces import Layout, Piece, layout_of
-from .routines import Report, Routine, Word
+from .routines import Place, Report, Routine, Word, word
 from .walks import PHASES, walk
 
 
-def _on_rows(step: Callable[..., None]) -> Callable[[Layout, int], Routine]:
-    """Make a routine of what is done for each vector of the first piece's rows."""
+#: From (a piece, another, the first row of a vector) to what is written for those rows.
+_RowStep: TypeAlias = Callable[[Piece, Piece, Word], dict[Place, Expr]]
 
+
+def _each_vector(routine: Routine, layout: Layout, step: _RowStep, together: int = 1) -> None:
+    """Take the step for the first piece's rows, on so many vectors at once while there are enough."""
+    piece, other, lanes = Piece(routine, layout, 0), Piece(routine, layout, 1), routine.lanes
+    done = (piece["rows"] + (lanes - 1)) & -(together * lanes) if together > 1 else word(0)
+    if together > 1:
+        with routine.loop(0, done, together * lanes) as row:
+            routine.write(*(step(piece, other, row + k * lanes) for k in range(together)))
+    with routine.loop(done, piece["rows"], lanes) as row:
+        routine.write(step(piece, other, row))
+
+
+def _on_rows(step: _RowStep, together: int = 1) -> Callable[[Layout, int], Routine]:
     def write(layout: Layout, lanes: int) -> Routine:
         routine = Routine(layout.fmt, lanes, len(PHASES))
-        piece, other = Piece(routine, layout, 0), Piece(routine, layout, 1)
-        with routine.loop(0, piece["rows"], lanes) as row:
-            step(piece, other, row)
+        _each_vector(routine, layout, step, 1 if layout.program.summariser.partner else together)
         return routine
 
     return write
@@ -32,9 +44,9 @@ def _weigh(layout: Layout, lanes: int) -> Routine:
     return routine
 
 
-def _heat(piece: Piece, other: Piece, row: Word) -> None:
+def _heat(piece: Piece, other: Piece, row: Word) -> dict[Place, Expr]:
     """From the temperatures."""
-    piece.write("heat", row, heat_of(piece.routine.read(piece.line("temperature", row))))
+    return piece.fill("heat", row, heat_of(piece.routine.read(piece.line("temperature", row))))
 
 
 def _locate(layout: Layout, lanes: int) -> Routine:
@@ -42,30 +54,34 @@ def _locate(layout: Layout, lanes: int) -> Routine:
     routine, summariser = Routine(layout.fmt, lanes, len(PHASES)), layout.program.summariser
     piece, zero = Piece(routine, layout, 0), constant(0, layout.fmt)
     unusual, shifted = routine.variables([zero, zero])
-    with routine.loop(0, piece["rows"], lanes) as row:
+
+    def usual(piece: Piece, other: Piece, row: Word) -> dict[Place, Expr]:
         heat, survey = piece.read("heat", row), piece.read("summary", row).survey
-        piece.write(
-            "frame", row, frame_at(heat, zero, survey.peak, summariser.shrink(heat, survey))
-        )
-        usual = (abs(survey.peak) < heat.reach) & equal(heat.moderator, 1)
-        routine.write({unusual: real(bits(routine.read(unusual)) | bits(select(usual, 0, 1)))})
-    with routine.when(routine.any(unusual)), routine.loop(0, piece["rows"], lanes) as row:
-        heat, survey = piece.read("heat", row), piece.read("summary", row).survey
-        piece.write("frame", row, summariser.frame(heat, survey))
-        plain = equal(piece.read("frame", row).origin, 0) & equal(heat.moderator, 1)
-        routine.write({shifted: select(plain, routine.read(shifted), 1)})
+        frame = frame_at(heat, zero, survey.peak, summariser.shrink(heat, survey))
+        flag = select(abs(survey.peak) < heat.plain_reach, routine.read(unusual), 1)
+        return piece.fill("frame", row, frame) | {unusual: flag}
+
+    def general(piece: Piece, other: Piece, row: Word) -> dict[Place, Expr]:
+        heat = piece.read("heat", row)
+        frame = summariser.frame(heat, piece.read("summary", row).survey)
+        plain = equal(frame.origin, 0) & equal(heat.moderator, 1)
+        return piece.fill("frame", row, frame) | {shifted: select(plain, routine.read(shifted), 1)}
+
+    _each_vector(routine, layout, usual)
+    with routine.when(routine.any(unusual)):
+        _each_vector(routine, layout, general)
     routine.add(Report(piece["shifted"], routine.any(shifted)))
     return routine
 
 
-def _merge(piece: Piece, other: Piece, row: Word) -> None:
+def _merge(piece: Piece, other: Piece, row: Word) -> dict[Place, Expr]:
     """The first summary takes in the second."""
     summaries = (each.read("summary", row) for each in (piece, other))
     summariser = piece.layout.program.summariser
-    piece.write("summary", row, merge(summariser, piece.read("heat", row), *summaries))
+    return piece.fill("summary", row, merge(summariser, piece.read("heat", row), *summaries))
 
 
-def _conclude(piece: Piece, other: Piece, row: Word) -> None:
+def _conclude(piece: Piece, other: Piece, row: Word) -> dict[Place, Expr]:
     routine, summary = piece.routine, piece.read("summary", row)
     given = [routine.read(piece.line(name, row)) for name in ("row_grad", "picked")]
     known = Row(
@@ -77,17 +93,16 @@ def _conclude(piece: Piece, other: Piece, row: Word) -> None:
     )
     state, result, sign = piece.layout.program.conclude(known, *summary.totals)
     outputs = {piece.line("result", row): result, piece.line("sign", row): sign}
-    block = piece.layout.blocks["conclusion"]
-    values = dict(zip(piece.places("conclusion", row), block.values(state), strict=True))
-    routine.write(values | {place: x for place, x in outputs.items() if x is not None})
+    results = {place: x for place, x in outputs.items() if x is not None}
+    return piece.fill("conclusion", row, state) | results
 
 
-def _relate(piece: Piece, whole: Piece, row: Word) -> None:
+def _relate(piece: Piece, whole: Piece, row: Word) -> dict[Place, Expr]:
     """From the first piece's survey and the whole row's frame to the ratio."""
     heat = piece.read("heat", row)
     own = piece.layout.program.summariser.frame(heat, piece.read("summary", row).survey)
     ratio = ratio_of(heat, own, whole.read("frame", row))
-    piece.write("ratio", row, (ratio.first, ratio.second))
+    return piece.fill("ratio", row, (ratio.first, ratio.second))
 
 
 #: In the order of fa_row_routines, whose members have these names.
@@ -96,7 +111,7 @@ ROUTINES: dict[str, Callable[[Layout, int], Routine]] = {
     "heat": _on_rows(_heat),
     "locate": _locate,
     "merge": _on_rows(_merge),
-    "conclude": _on_rows(_conclude),
+    "conclude": _on_rows(_conclude, 4),
     "relate": _on_rows(_relate),
     **{
         f"{phase}_{way}": functools.partial(walk, along=way == "along", main=phase)

@@ -81,7 +81,7 @@ class _Walk:
 
     def work(self, position: Word, block: Block, first: int = 0) -> list[Place]:
         """A record of vectors in the work area. `position` counts elements."""
-        slots = self.layout.blocks["summary"].slots
+        slots = self.layout.blocks["summary"].slots if self.along else block.slots
         start = self.piece["work"] + position * (slots * self.size)
         return [
             Place("vector", start + (first + k) * self.lanes * self.size)
@@ -89,7 +89,7 @@ class _Walk:
         ]
 
     def running_in_work(self, position: Word) -> list[Place]:
-        return self.work(position, self.layout.running, self.layout.survey.slots)
+        return self.work(position, self.layout.running, self.layout.survey.slots * self.along)
 
     def deliver_sums(self, row: Word) -> None:
         """From the first lane in the work area to the summary."""
@@ -153,19 +153,32 @@ class _Along(_Walk):
                 self.warm(spots._replace(vectors=1))
                 self.others(spots, found)
 
+        waiting = groups[-1]
+        for group, sums in zip(groups[:-1], running, strict=False):
+            with routine.when(count - grouped):
+                routine.write(self.summing.add(group, sums))
         with routine.loop(0, grouped, GROUP * block) as at:
-            for part, group, sums in zip(parts, groups, running, strict=True):
-                self.sum(Spots(row, at + part, GROUP, block), group, sums)
+            for k, part in enumerate(parts):
+                self.sum(Spots(row, at + part, GROUP, block), waiting, running[k - 1])
                 self.warm(Spots(row, at + part * GROUP * fills, GROUP // len(parts), block))
                 self.others(Spots(row, at + part * GROUP, GROUP, lanes), found)
 
         if self.surveys:
-            layout.survey.write(
-                routine, self.work(position, layout.survey), layout.survey.read(routine, found)
+            routine.write(
+                dict(zip(self.work(position, layout.survey), map(routine.read, found), strict=True))
             )
-        for part, group, sums in zip(parts, groups, running, strict=True) if self.sums else ():
-            totals = self.summing.add(group, sums).values()
-            routine.write(dict(zip(self.running_in_work(position + part), totals, strict=True)))
+        if self.sums:
+            routine.write(self.summing.add(waiting, running[-1]))
+            for part, sums in zip(parts, running, strict=True):
+                routine.write(
+                    dict(
+                        zip(
+                            self.running_in_work(position + part),
+                            map(routine.read, sums),
+                            strict=True,
+                        )
+                    )
+                )
 
     def _fold(
         self,
@@ -233,10 +246,18 @@ class _Across(_Walk):
                 routine.write(dict(zip(found(column), self.nothing_found(), strict=True)))
                 with routine.when(self.piece["where"] < 1):
                     self.all_kept(found(column)[-1])
-        with routine.loop(0, count & -GROUP, GROUP) as entry, self._columns() as column:
-            self.others(Spots(entry, column, GROUP, outer_step=word(1)), found(column))
-        with routine.loop(count & -GROUP, count) as entry, self._columns() as column:
-            self.others(Spots(entry, column), found(column))
+
+        def every_entry() -> None:
+            with routine.loop(0, count & -GROUP, GROUP) as entry, self._columns() as column:
+                self.others(Spots(entry, column, GROUP, outer_step=word(1)), found(column))
+            with routine.loop(count & -GROUP, count) as entry, self._columns() as column:
+                self.others(Spots(entry, column), found(column))
+
+        # The compiler drops the tests for options from the second copy, and their addresses too.
+        with routine.when(self.piece["bias"] | self.piece["where"] if self.surveys else word(0)):
+            every_entry() if self.surveys else None
+        with routine.otherwise():
+            every_entry()
 
     def _sum(self) -> None:
         """The running sums are in the work area, lane after lane."""

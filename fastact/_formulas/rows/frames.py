@@ -37,8 +37,9 @@ class Heat(NamedTuple):
     cooling: Expr
     #: A power of two that makes an extreme T moderate. The rest is for T times this.
     moderator: Expr
-    #: The largest |z| that can be reduced.
+    #: The largest |z| that can be reduced, and the same without any shifting.
     reach: Expr
+    plain_reach: Expr
     #: 1 / (T ln 2), and -T ln 2 in two parts.
     per_octave: Expr
     octave_high: Expr
@@ -58,6 +59,7 @@ def heat_of(temperature: Expr) -> Heat:
     moderate = temperature * moderator
     inverse, (high, low) = 1 / moderate, coefficients.LN2[fmt.bits]
     octave = moderate * -high
+    reach = power_of_two(exponent_of(moderate) + fmt.pick(12, 36))
     powers = [inverse]
     while len(powers) < len(coefficients.EXP_NARROW[fmt.bits]):
         powers.append(powers[-1] * inverse)
@@ -66,7 +68,8 @@ def heat_of(temperature: Expr) -> Heat:
         exponent=exponent,
         cooling=1 / mantissa,
         moderator=moderator,
-        reach=power_of_two(exponent_of(moderate) + fmt.pick(12, 36)),
+        reach=reach,
+        plain_reach=select(equal(moderator, 1), reach, 0),
         per_octave=-1 / octave,
         octave_high=octave,
         octave_low=fma(moderate, -low, fma(moderate, -high, -octave)),

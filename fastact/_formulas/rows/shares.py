@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..elementary import INF, NAN, log1p_finite
-from ..graph import Expr, equal, fma, maximum, minimum, select
+from .. import coefficients
+from ..elementary import INF, LN2, NAN, exponent_field, polynomial
+from ..graph import Expr, bits, equal, fma, maximum, minimum, real, select
 from .frames import Frame, Heat, one_term, term
 from .program import Row, Summariser
 from .sums import Split, Sum, SumOfTerms
@@ -48,8 +49,17 @@ def inverse_of(row: Row, total: Sum) -> Inverse:
 
 
 def log_over_top(split: Split) -> Expr:
-    """log(total / the largest term)."""
-    return log1p_finite(split.others.value / maximum(1, split.top))
+    """log(total / top), as k ln 2 + 2 atanh(s), where s compares the total with top 2^k."""
+    fmt, others = split.top.fmt, split.others.value
+    top = maximum(1, split.top)  # Only a row with no terms has less.
+    total = top + others
+    octaves = (bits(total) - bits(top) + 2 ** (fmt.mantissa - 1)) & -(2**fmt.mantissa)
+    nearest = real(bits(top) + octaves)
+    twice = (others - (nearest - top)) / ((total + nearest) * 0.5)
+    square = twice * twice
+    series = [c / 2 ** (2 * k + 3) for k, c in enumerate(coefficients.ATANH_FIFTH[fmt.bits])]
+    small = fma(twice, square * polynomial(square, series), twice)
+    return fma(exponent_field(octaves, fmt.bias), LN2, small)
 
 
 def log_of_total(row: Row, over_top: Expr) -> Expr:
