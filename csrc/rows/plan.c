@@ -64,7 +64,7 @@ static void find_access(fa_plan *plan, bool ragged) {
     const fa_axis *entry = &plan->entries[plan->entry_axes - 1],
                   *row = &plan->rows[plan->row_axes - 1];
     const fa_axis *inner = plan->across ? row : entry, *outer = plan->across ? entry : row;
-    plan->flat = plan->direct = 0;
+    plan->flat = plan->direct = plan->turnable = 0;
     EACH_OPERAND(k, plan->call->operands.present) {
         if (!is_one_run(plan->entries, plan->entry_axes, k) ||
             !is_one_run(plan->rows + plan->beside, plan->row_axes - plan->beside, k))
@@ -76,6 +76,9 @@ static void find_access(fa_plan *plan, bool ragged) {
         if (FA_BIT(k) & PER_ENTRY && (dtype == plan->call->working || dtype == FA_BYTE) &&
             suits_vectors(plan, inner, k) && !(ragged && inner->strides[k]))
             plan->direct |= FA_BIT(k);
+        else if (plan->lanes == 1 && plan->length >= FA_GROUP && dtype == plan->call->working &&
+                 outer->strides[k] == (ptrdiff_t)plan->size)
+            plan->turnable |= FA_BIT(k);
     }
     const bool masked = fa_has(plan, FA_WHERE);
     plan->alters = masked || (fa_has(plan, FA_BIAS) && (!plan->across || fa_has(plan, FA_OUT)));
@@ -84,8 +87,9 @@ static void find_access(fa_plan *plan, bool ragged) {
     plan->buffers_z =
         plan->alters || plan->program->keeps_terms ||
         plan->call->operands.present & ~plan->direct & (FA_BIT(FA_X) | FA_BIT(FA_OUT));
-    /* The output may be an input that has to outlast the first writes to it. */
-    plan->z_in_output = plan->direct & FA_BIT(FA_OUT);
+    /* A buffer is aligned, which pays while it is small. And the output may be an input that has
+     * to outlast the first writes to it. */
+    plan->z_in_output = plan->direct & FA_BIT(FA_OUT) && (plan->across || plan->pieces > 1);
     EACH_OPERAND(k,
                  plan->call->operands.present & (FA_BIT(FA_GRAD) | FA_BIT(FA_B) | FA_BIT(FA_BIAS)))
         plan->z_in_output &= plan->data[k] != plan->data[FA_OUT];

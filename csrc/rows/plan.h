@@ -21,8 +21,8 @@ typedef struct {
     bool across, fused; /* If fused, three pieces are on their way at once. */
 
     /* For each operand that is a matrix over a tile, its strides as the walk sees them. Those that
-     * are `direct` too need no copy. */
-    unsigned flat, direct;
+     * are `direct` too need no copy, and the walk can transpose short rows that are `turnable`. */
+    unsigned flat, direct, turnable;
     ptrdiff_t outer[FA_MAX_OPERANDS], inner[FA_MAX_OPERANDS];
 
     /* The entries and their partners may need a buffer, and the output may serve as the first. A

@@ -164,7 +164,12 @@ static void open_piece(const fa_plan *plan, Worker *worker, Slot *slot, const Sl
     const fa_lines w = {plan->buffers_w ? owner->w + offset : NULL, pitch};
     if (fa_has(plan, FA_OUT)) piece->out = reach(plan, slot, FA_OUT, z, false);
     if (plan->z_in_output) z = piece->out;
-    piece->x = reach(plan, slot, FA_X, z, fetch);
+    const unsigned turned = slot->tile.rows & (plan->routines->vector - 1) ? 0 : plan->turnable;
+    piece->x_turned = turned >> FA_X & 1;
+    piece->out_turned = turned >> FA_OUT & 1;
+    if (piece->out_turned) piece->out = (fa_lines){slot->tile.at[FA_OUT], plan->inner[FA_OUT]};
+    piece->x = piece->x_turned ? (fa_lines){slot->tile.at[FA_X], plan->inner[FA_X]}
+                               : reach(plan, slot, FA_X, z, fetch);
     if (plan->partner >= 0) piece->partner = reach(plan, slot, plan->partner, w, fetch);
     if (fa_has(plan, FA_BIAS)) {
         piece->bias = reach(plan, slot, FA_BIAS, (fa_lines){worker->bias, pitch}, fetch);
@@ -175,7 +180,7 @@ static void open_piece(const fa_plan *plan, Worker *worker, Slot *slot, const Sl
                              (fa_lines){worker->where, pitch / (ptrdiff_t)plan->size}, fetch);
         piece->where_step = !(plan->direct >> FA_WHERE & 1) || plan->inner[FA_WHERE];
     }
-    piece->z = plan->alters ? z : piece->x;
+    piece->z = plan->alters || piece->x_turned ? z : piece->x;
     piece->w = piece->where.at ? w : piece->partner;
     piece->terms = z;
     if (!plan->prefetches) return;
@@ -251,7 +256,7 @@ static void advance(const Stream *stream, Slot *survey, Slot *sum, Slot *finish)
     walk(plan, (Slot *[]){survey, sum, finish});
     if (survey) plan->routines->locate(&survey->piece, NULL, NULL);
     if (sum && !stream->owner) conclude(plan, sum);
-    if (finish && !(plan->direct & FA_BIT(FA_OUT)))
+    if (finish && !(plan->direct & FA_BIT(FA_OUT)) && !finish->piece.out_turned)
         fa_move(plan, &finish->tile, FA_OUT, finish->piece.out, finish->first,
                 (size_t)finish->piece.count);
 }

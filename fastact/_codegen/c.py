@@ -112,10 +112,16 @@ _READS = {
     "vector": "v_load((char *){})",
     "slot": "v_reload((char *){})",
     "splat": "v_reload_one((char *){})",
+    "quads": "v_load_quads((char *){}, {})",
     "bytes": "(V)u_load_u8((char *){})",
     "byte": "(V)u_splat(*(uint8_t *){})",
     "count": "v_count({})",
     "variable": "v{}",
+}
+_WRITES = {
+    **dict.fromkeys(("vector", "slot"), "v_store((char *){}, {{}});"),
+    "quads": "v_store_quads((char *){}, {}, {{}});",
+    "variable": "v{} = {{}};",
 }
 
 
@@ -124,13 +130,10 @@ def _straight(statement: Step | Prefetch) -> list[str]:
     if isinstance(statement, Prefetch):
         lines = [f"__builtin_prefetch((char *){_word(at, held)});" for at in statement.addresses]
     else:
-        reads = [_READS[kind].format(_word(at, held)) for kind, at in statement.sources]
-        writes = [
-            f"v{at.number} = {{}};"
-            if kind == "variable"
-            else f"v_store((char *){_word(at, held)}, {{}});"
-            for kind, at in statement.targets
-        ]
+        reads, writes = (
+            [forms[kind].format(_word(at, held), _word(apart)) for kind, at, apart in places]
+            for forms, places in ((_READS, statement.sources), (_WRITES, statement.targets))
+        )
         lines = statements(statement.graph, reads, writes)
     bases = [f"const ptrdiff_t {name} = fa_held({_word(base)});" for base, name in held.items()]
     return ["{", *bases, *lines, "}"]

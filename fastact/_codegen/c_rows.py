@@ -87,6 +87,7 @@ def tables() -> Iterator[str]:
     operands = ROLES.index(PER_ROW[-1]) + 1
     constants = {
         "PIECE": order.PIECE,
+        "GROUP": order.GROUP,
         "SHORT_ROW_BYTES": order.SHORT_ROW_BYTES,
         "LANE_BYTES": order.LANE_BYTES,
         "PROGRAM_COUNT": len(every_program()),

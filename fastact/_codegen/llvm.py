@@ -31,7 +31,7 @@ def intrinsic(builder: Value, name: str, result: Value, args: Sequence[Value]) -
     return builder.call(module.globals.get(name) or ir.Function(module, signature, name), args)
 
 
-def _shuffle(builder: Value, a: Value, b: Value, picks: Sequence[int]) -> Value:
+def shuffle(builder: Value, a: Value, b: Value, picks: Sequence[int]) -> Value:
     return builder.shuffle_vector(a, b, ir.VectorType(_INDEX, len(picks))(list(picks)))
 
 
@@ -44,9 +44,7 @@ def _lookup(builder: Value, table: Sequence[int], index: Value) -> Value:
     if word.width == 64 and lanes == 4:  # AVX2 permutes eight halves, but not eight wholes.
         halves = builder.bitcast(index, ir.VectorType(_INDEX, 8))
         low, high = (_lookup(builder, [n >> k & 2**32 - 1 for n in table], halves) for k in (0, 32))
-        return builder.bitcast(
-            _shuffle(builder, low, high, [0, 8, 2, 10, 4, 12, 6, 14]), index.type
-        )
+        return builder.bitcast(shuffle(builder, low, high, [0, 8, 2, 10, 4, 12, 6, 14]), index.type)
     entries = ir.VectorType(word, max(lanes, 8))(list(table) * max(1, lanes // 8))
     found, index = index.type(ir.Undefined), builder.and_(index, index.type([7] * lanes))
     for lane in map(_INDEX, range(lanes)):
@@ -63,10 +61,15 @@ def _instruction(builder: Value, node: Expr, args: list[Value], lanes: int) -> V
         return literal if op == "const" else shift(args[0], literal)
     if op == "lookup":
         return _lookup(builder, node.value, args[0])
+    if op in ("zip_low", "zip_high"):
+        quad = 128 // node.fmt.bits
+        start = quad // 2 * (op == "zip_high")
+        picks = [i - i % quad + start + i % quad // 2 + i % 2 * lanes for i in range(lanes)]
+        return shuffle(builder, args[0], args[1], picks)
     if op in ("lower", "upper"):
         apart = node.value
         moved = [lanes + i - apart if i & apart else i for i in range(lanes)]
-        return _shuffle(builder, args[0], args[1], [i + apart * (op == "upper") for i in moved])
+        return shuffle(builder, args[0], args[1], [i + apart * (op == "upper") for i in moved])
     if op in _COMPARISONS:
         compare = builder.icmp_unsigned if node.args[0].kind == "bits" else builder.fcmp_ordered
         holds = compare(_COMPARISONS[op], *args)
@@ -108,4 +111,4 @@ def splat(builder: Value, scalar: Value, lanes: int) -> Value:
     first = builder.insert_element(
         ir.VectorType(scalar.type, lanes)(ir.Undefined), scalar, _INDEX(0)
     )
-    return _shuffle(builder, first, first, [0] * lanes)
+    return shuffle(builder, first, first, [0] * lanes)

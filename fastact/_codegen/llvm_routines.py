@@ -17,6 +17,7 @@ class _Printer:
     def __init__(self, builder: Value, routine: Routine, pieces: Sequence[Value]) -> None:
         self.builder, self.pieces = builder, pieces
         self.fmt, self.lanes = routine.fmt, routine.lanes
+        self.quad = 128 // self.fmt.bits
         self.vector = llvm.type_of(self.fmt, self.lanes)
         self.variables = [builder.alloca(self.vector) for _ in range(routine.variable_count)]
         self.words = {field: builder.load(self._field(field)) for field in routine.fields}
@@ -46,6 +47,21 @@ class _Printer:
     def holds(self, condition: Word) -> Value:
         return self.builder.icmp_signed("!=", self.word(condition), WORD(0))
 
+    def quads(self, place: Place) -> list[Value]:
+        return [self.word(place.at + place.apart * k) for k in range(self.lanes // self.quad)]
+
+    def write(self, place: Place, value: Value) -> None:
+        if place.kind == "variable":
+            self.builder.store(value, self.variables[place.at.number])
+        elif place.kind == "quads":
+            for k, at in enumerate(self.quads(place)):
+                piece = llvm.shuffle(
+                    self.builder, value, value, range(k * self.quad, (k + 1) * self.quad)
+                )
+                llvm.store(self.builder, piece, at, self.fmt, self.quad)
+        else:
+            llvm.store(self.builder, value, self.word(place.at), self.fmt, self.lanes)
+
     def read(self, place: Place) -> Value:
         builder, fmt, lanes = self.builder, self.fmt, self.lanes
         if place.kind == "variable":
@@ -53,6 +69,15 @@ class _Printer:
         at = self.word(place.at)
         if place.kind in ("vector", "slot"):
             return llvm.load(builder, at, fmt, lanes)
+        if place.kind == "quads":
+            pieces = [llvm.load(builder, at, fmt, self.quad) for at in self.quads(place)]
+            while len(pieces) > 1:
+                both = range(2 * pieces[0].type.count)
+                pieces = [
+                    llvm.shuffle(builder, a, b, both)
+                    for a, b in zip(pieces[::2], pieces[1::2], strict=True)
+                ]
+            return pieces[0]
         if place.kind == "splat":
             return llvm.splat(builder, llvm.load(builder, at, fmt), lanes)
         if place.kind == "count":
@@ -86,11 +111,8 @@ class _Printer:
             match statement:
                 case Step(graph, sources, targets):
                     values = llvm.emit(builder, graph, list(map(self.read, sources)), self.lanes)
-                    for (kind, at), value in zip(targets, values, strict=True):
-                        if kind == "variable":
-                            builder.store(value, self.variables[at.number])
-                        else:
-                            llvm.store(builder, value, self.word(at), self.fmt, self.lanes)
+                    for place, value in zip(targets, values, strict=True):
+                        self.write(place, value)
                 case Loop():
                     self.loop(statement)
                 case Branch(condition, inside, otherwise):

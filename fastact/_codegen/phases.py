@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 from .._formulas.elementary import INF
 from .._formulas.graph import (
     Expr,
+    apply,
     bits,
     constant,
     equal,
@@ -37,6 +38,8 @@ class Spots(NamedTuple):
     outer_step: Word | None = None
     #: For a vector that overlaps others, where its lanes are new. The rest must stay as they are.
     fresh: Expr | None = None
+    #: Going across: whether x, or the output, lies along its rows, and is transposed on the way.
+    turned: bool = False
 
 
 def _side_by_side(formula: Callable[..., Any], *columns: Sequence[Expr]) -> list[Any]:
@@ -45,6 +48,18 @@ def _side_by_side(formula: Callable[..., Any], *columns: Sequence[Expr]) -> list
     example = formula(*inputs)
     bindings = [dict(zip(inputs, each, strict=True)) for each in zip(*columns, strict=True)]
     return [refilled(example, copy) for copy in interleave(list(leaves(example)), bindings)]
+
+
+def _transposed(vectors: Sequence[Expr]) -> list[Expr]:
+    """Transpose each 16 bytes of as many vectors as those hold numbers."""
+    quad, result = 128 // vectors[0].fmt.bits, []
+    for first in range(0, len(vectors), quad):
+        square = vectors[first : first + quad]
+        for _ in range(quad // 2):
+            pairs = zip(square[: quad // 2], square[quad // 2 :], strict=True)
+            square = [apply(op, *pair) for pair in pairs for op in ("zip_low", "zip_high")]
+        result += square
+    return result
 
 
 class Phase:
@@ -65,6 +80,16 @@ class Phase:
     def _places(self, panel: str, spots: Spots, kind: Kind = "vector") -> list[Place]:
         size = {"vector": self.piece.size, "bytes": 1}.get(kind, 0)
         return [Place(kind, at) for at in self._addresses(panel, spots, size)]
+
+    def _turned(self, panel: str, spots: Spots) -> list[Place]:
+        """Where the vectors are before `_transposed`, if the pitch leads from row to row."""
+        pitch, size = self.piece[f"{panel}_pitch"], self.piece.size
+        first, quad = (
+            (self.piece[panel] + spots.inner * pitch + spots.outer * size).held,
+            16 // size,
+        )
+        rows = (first + pitch * (k % quad) + k // quad * 16 for k in range(spots.vectors))
+        return [Place("quads", at, pitch * quad) for at in rows]
 
     def _read(self, places: Sequence[Place]) -> list[Expr]:
         return [self.routine.read(place) for place in places]
@@ -109,7 +134,11 @@ class Surveying(Phase):
 
     def take(self, spots: Spots, found: Sequence[Place]) -> None:
         routine, piece, partnered = self.routine, self.piece, self.summariser.partner
-        z = routine.variables(self._read(self._places("x", spots)))
+        if spots.turned:
+            z = routine.variables(_transposed(self._read(self._turned("x", spots))))
+            self._store("z", spots, z)
+        else:
+            z = routine.variables(self._read(self._places("x", spots)))
         w = routine.variables(self._read(self._places("partner", spots))) if partnered else z
         with routine.when(piece["bias"] | piece["where"]):
             self._add_bias(spots, z, piece["bias"])
@@ -206,15 +235,18 @@ class Finishing(Phase):
                 self._write(z, [term * first * second for term in self._read(z)])
         state, entries = self._block("conclusion", spots), self._read(z)
 
-        def apply(formula: Callable[..., Expr]) -> None:
+        def use(formula: Callable[..., Expr]) -> None:
             partners = self._partners(spots, entries)
             self._write(z, _side_by_side(lambda z, w: formula(state, z, w), entries, partners))
 
         if quicker := self.program.finish_usual:
             with routine.when(self.piece["shifted"]):
-                apply(finish)
+                use(finish)
             with routine.otherwise():
-                apply(quicker)
+                use(quicker)
         else:
-            apply(finish)
-        self._store("out", spots, z)
+            use(finish)
+        if spots.turned:
+            self._write(self._turned("out", spots), _transposed(self._read(z)))
+        else:
+            self._store("out", spots, z)

@@ -39,6 +39,8 @@ FIELDS = {
     },
     "bias_step": "0 if a whole line of the panel is one element, else 1",
     "where_step": "likewise",
+    "x_turned": "going across, whether its pitch leads from row to row, which are contiguous",
+    "out_turned": "likewise",
     "numbers": "vectors of the scale, of one weight for all entries, and of its logarithm",
     "temperature": "one for each row",
     "row_grad": "likewise",

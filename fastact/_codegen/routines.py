@@ -78,18 +78,20 @@ def word(value: Word | int) -> Word:
     return value if isinstance(value, Word) else Word("const", number=value)
 
 
-Kind: TypeAlias = Literal["vector", "slot", "splat", "bytes", "byte", "count", "variable"]
+Kind: TypeAlias = Literal["vector", "slot", "splat", "quads", "bytes", "byte", "count", "variable"]
 
 
 class Place(NamedTuple):
     """A vector in memory, one number for all lanes, the same from bytes, or a variable.
 
     A "slot" and a "splat" are read again each time, where registers are scarce. Bytes are widened
-    to the bits of a real. "count" is not in memory: lane i holds `at` + i.
+    to the bits of a real. "count" is not in memory: lane i holds `at` + i. "quads" are pieces of
+    16 bytes that lie `apart`.
     """
 
     kind: Kind
     at: Word
+    apart: Word = word(0)
 
 
 class Step(NamedTuple):

@@ -236,28 +236,49 @@ class _Across(_Walk):
         return self.routine.loop(0, stop or self.width, self.lanes)
 
     def _in_any_order(self) -> None:
-        routine, count = self.routine, self.piece["count"]
+        routine, piece, count = self.routine, self.piece, self.piece["count"]
 
         def found(column: Word) -> list[Place]:
-            return self.piece.places("summary", column)[: self.layout.survey.slots]
+            return piece.places("summary", column)[: self.layout.survey.slots]
 
-        if self.surveys:
-            with self._columns() as column:
-                routine.write(dict(zip(found(column), self.nothing_found(), strict=True)))
-                with routine.when(self.piece["where"] < 1):
-                    self.all_kept(found(column)[-1])
+        def begin(places: Sequence[Place]) -> None:
+            routine.write(dict(zip(places, self.nothing_found(), strict=True)))
+            with routine.when(piece["where"] < 1):
+                self.all_kept(places[-1])
 
-        def every_entry() -> None:
+        def line_by_line() -> None:
+            if self.surveys:
+                with self._columns() as column:
+                    begin(found(column))
             with routine.loop(0, count & -GROUP, GROUP) as entry, self._columns() as column:
                 self.others(Spots(entry, column, GROUP, outer_step=word(1)), found(column))
             with routine.loop(count & -GROUP, count) as entry, self._columns() as column:
                 self.others(Spots(entry, column), found(column))
 
+        def turned() -> None:
+            """The last group overlaps the one before, which is safe in a copy."""
+            with self._columns() as column:
+                so_far = routine.variables(self.nothing_found())
+                begin(so_far)
+                with routine.loop(0, count, GROUP) as entry:
+                    first = entry.at_most(count - GROUP)
+                    self.others(
+                        Spots(first, column, GROUP, outer_step=word(1), turned=True), so_far
+                    )
+                if self.surveys:
+                    routine.write(dict(zip(found(column), map(routine.read, so_far), strict=True)))
+
+        def either() -> None:
+            with routine.when(piece["x_turned" if self.surveys else "out_turned"]):
+                turned()
+            with routine.otherwise():
+                line_by_line()
+
         # The compiler drops the tests for options from the second copy, and their addresses too.
-        with routine.when(self.piece["bias"] | self.piece["where"] if self.surveys else word(0)):
-            every_entry() if self.surveys else None
+        with routine.when(piece["bias"] | piece["where"] if self.surveys else word(0)):
+            either() if self.surveys else None
         with routine.otherwise():
-            every_entry()
+            either()
 
     def _sum(self) -> None:
         """The running sums are in the work area, lane after lane."""
