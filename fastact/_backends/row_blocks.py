@@ -1,9 +1,10 @@
 """Calls a program's routines on one block of NumPy arrays. csrc/rows/run.c does the same in C."""
 
 import ctypes
+import functools
 import math
-from collections.abc import Mapping
-from typing import Any, TypeAlias
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from .._codegen.pieces import FIELDS, layout_of
 from .._codegen.row_kernels import ROUTINES
 from .._formulas.graph import FORMATS
-from .._formulas.rows.order import LANE_BYTES, SHORT_ROW_BYTES
+from .._formulas.rows.order import GROUP, LANE_BYTES, SHORT_ROW_BYTES
 from .._formulas.rows.program import every_program
 from . import NAMES, extension
 from .compiling import compiling
@@ -22,7 +23,14 @@ _PLACES = {name: place for place, name in enumerate(FIELDS)}
 _Words = ctypes.c_ssize_t * len(FIELDS)
 _Table = ctypes.c_size_t * (2 + len(ROUTINES))
 _Routine = ctypes.CFUNCTYPE(None, *[ctypes.POINTER(ctypes.c_ssize_t)] * 3)
+_routine_at = functools.cache(_Routine)
 _NO_PIECE = _Words()
+_LINES = ("temperature", "row_grad", "picked", "result", "sign")
+
+
+class _Panel(NamedTuple):
+    address: int
+    pitch: int
 
 
 def _routines(program: int, working: int, across: bool) -> tuple[int, dict[str, Any]]:
@@ -41,11 +49,11 @@ def _routines(program: int, working: int, across: bool) -> tuple[int, dict[str, 
             address = compile_routines(program, working, GROUPS.index(way))
     vector, _, *addresses = _Table.from_address(address)
     pairs = zip(ROUTINES, addresses, strict=True)
-    return vector, {name.removesuffix(f"_{way}"): _Routine(at) for name, at in pairs if at}
+    return vector, {name.removesuffix(f"_{way}"): _routine_at(at) for name, at in pairs if at}
 
 
 class Engine:
-    """A program, for rows of one length that are walked one way."""
+    """A program, for rows of one length that are walked one way, and memory to reuse."""
 
     def __init__(
         self,
@@ -53,46 +61,62 @@ class Engine:
         dtype: np.dtype[Any],
         length: int,
         across: bool,
-        numbers: tuple[float, float],
+        numbers: Sequence[float],
     ) -> None:
         fmt = FORMATS[dtype.itemsize == 8]
         self.program, self.dtype, self.working = every_program()[program], dtype, fmt.dtype
-        self.slots = {name: b.slots for name, b in layout_of(self.program, fmt).blocks.items()}
-        short = length * self.working.itemsize < SHORT_ROW_BYTES
-        self.across, self.lanes = (
-            across or short,
-            1 if short else LANE_BYTES // self.working.itemsize,
-        )
+        self.size, short = fmt.bits // 8, length * fmt.bits < 8 * SHORT_ROW_BYTES
+        self.across, self.lanes = across or short, 1 if short else LANE_BYTES // self.size
+        self.turns, self.scales = short and length >= GROUP, numbers[0] != 1
         self.vector, self.routines = _routines(program, FORMATS.index(fmt), self.across)
-        self.scales, self.numbers = numbers[0] != 1, np.empty((3, self.vector), self.working)
-        self.numbers[0], self.numbers[1] = numbers
-        words = _Words()
-        words[_PLACES["numbers"]] = self.numbers.ctypes.data
-        self.routines["weigh"](words, _NO_PIECE, _NO_PIECE)
+        #: The vectors of each of a block's parts, for a vector of rows.
+        self.slots = {name: b.slots for name, b in layout_of(self.program, fmt).blocks.items()}
+        self.slots |= dict.fromkeys(_LINES, 1)
+        self.slots["work"] = self.slots["summary"] * self.lanes
+        self._memory: dict[Any, tuple[Array, int]] = {}
+        self.numbers = self.room("numbers", 3 * self.vector)
+        self.numbers[0][: 3 * self.vector].reshape(3, -1).T[...] = (*numbers, 0)
+        if numbers[1] != 1:
+            words = _Words()
+            words[_PLACES["numbers"]] = self.numbers[1]
+            self.routines["weigh"](words, _NO_PIECE, _NO_PIECE)
+
+    def room(self, key: Any, count: int) -> tuple[Array, int]:
+        """Return at least so many numbers, and their address."""
+        if key not in self._memory or len(self._memory[key][0]) < count:
+            self._memory[key] = (array := np.empty(count, self.working)), array.ctypes.data
+        return self._memory[key]
 
 
 class Block:
-    """Some rows, and at most a piece of each. An array's first axes are those of the rows."""
+    """Some rows, and at most a piece of each. An array's first axes are those of the rows.
 
-    def __init__(self, engine: Engine, shape: tuple[int, ...], arrays: Mapping[str, Array]) -> None:
+    It has the memory of the last block in the same `role`.
+    """
+
+    def __init__(
+        self, engine: Engine, role: str, shape: tuple[int, ...], arrays: Mapping[str, Array]
+    ) -> None:
         self.engine, self.shape, self.arrays = engine, shape, arrays
         self.rows = math.prod(shape)
         self.width = -(-self.rows // engine.vector) * engine.vector
-        self._words = _Words(self.rows)
-        self._memory: dict[str, Array] = {}
-        self._out: Array | None = None
-        self._point("numbers", engine.numbers)
-        shared = not any(arrays["temperature"].strides)
-        self._set(lanes=engine.lanes, heat_step=not shared)
-        for name in ("temperature", "row_grad", "picked", "result", "sign"):
-            self._point(name, np.ones(self.width, engine.working))
-            if name in arrays and name not in ("result", "sign"):
-                self._line(name)[...] = arrays[name]
+        self._memory, address = engine.room(role, self.width * sum(engine.slots.values()))
+        self._words, self._starts, start = _Words(self.rows), {}, 0
         for name, slots in engine.slots.items():
-            self._point(
-                name, np.zeros((self.width // engine.vector, slots, engine.vector), engine.working)
-            )
-        self._set(ratio=0, rows=1 if shared else self.rows)
+            self._words[_PLACES[name]], self._starts[name] = address + start * engine.size, start
+            start += slots * self.width
+        self._ratio = self._words[_PLACES["ratio"]]
+        self._copied_out: Array | None = None
+
+        shared = not any(arrays["temperature"].strides)
+        for name in arrays.keys() & {"temperature", "row_grad", "picked"}:
+            if name == "temperature" and shared:
+                self._part(name)[: engine.vector] = arrays[name].flat[0]
+            else:
+                self._part(name)[self.rows :] = 1
+                self._line(name)[...] = arrays[name]
+        self._set(numbers=engine.numbers[1], lanes=engine.lanes, ratio=0, heat_step=not shared)
+        self._set(rows=1 if shared else self.rows)
         self.run("heat")
         self._set(rows=self.rows)
 
@@ -100,13 +124,12 @@ class Block:
         for name, value in fields.items():
             self._words[_PLACES[name]] = value
 
-    def _point(self, name: str, array: Array) -> None:
-        self._memory[name] = array
-        self._words[_PLACES[name]] = array.ctypes.data
+    def _part(self, name: str) -> Array:
+        start = self._starts[name]
+        return self._memory[start : start + self.engine.slots[name] * self.width]
 
     def _line(self, name: str) -> Array:
-        line: Array = self._memory[name][: self.rows].reshape(self.shape)
-        return line
+        return self._part(name)[: self.rows].reshape(self.shape)
 
     def run(self, routine: str, other: "Block | None" = None) -> None:
         own, second = self._words, other._words if other else _NO_PIECE
@@ -115,42 +138,49 @@ class Block:
 
     # Entries
 
-    def _room(self, count: int, dtype: np.dtype[Any]) -> Array:
-        """A matrix of rows by entries, as the walk needs it."""
-        if not self.engine.across:
-            return np.empty((self.rows, count), dtype)
-        lines = np.empty((count, self.width), dtype)
-        lines[:, self.rows :] = 1
-        return lines[:, : self.rows].T
+    def _room(self, name: str, count: int, size: int) -> _Panel:
+        across = self.engine.across
+        return _Panel(
+            self.engine.room(name, count * self.width)[1], (self.width if across else count) * size
+        )
 
-    def _as_it_is(
-        self, array: Array, count: int, dtype: np.dtype[Any], spreads: bool
-    ) -> Array | None:
+    def _view(self, name: str, like: Array, count: int, dtype: np.dtype[Any]) -> Array:
+        """Return a room in the shape of an array. Its lanes with no row get ones."""
+        flat = self.engine.room(name, count * self.width)[0].view(dtype)
+        if not self.engine.across:
+            return flat[: self.rows * count].reshape(like.shape)
+        lines = flat[: count * self.width].reshape(count, self.width)
+        lines[:, self.rows :] = 1
+        return lines[:, : self.rows].T.reshape(like.shape)
+
+    def _in_place(self, name: str, array: Array, count: int, dtype: np.dtype[Any]) -> _Panel | None:
+        """Return where the walk can use it as it lies, and set the fields that say how."""
+        across, whole = self.engine.across, self.rows == self.width
         try:
-            matrix = np.reshape(array, (self.rows, count), copy=False)
+            strides = array.reshape((self.rows, count), copy=False).strides
         except ValueError:
             return None
-        step = matrix.strides[not self.engine.across]
-        whole = not self.engine.across or self.rows == self.width
-        suits = (step == dtype.itemsize and whole) or (spreads and not step)
-        return matrix if suits and matrix.dtype == dtype and matrix.flags.aligned else None
+        if array.dtype != dtype or not array.flags.aligned:
+            return None
+        pitch, step = strides[::-1] if across else strides
+        if name in ("bias", "where") and not step:
+            self._set(**{f"{name}_step": 0})
+        elif name in ("x", "out") and self.engine.turns and whole and pitch == dtype.itemsize:
+            self._set(**{f"{name}_turned": 1})
+            pitch = step
+        elif step != dtype.itemsize or (across and not whole):
+            return None
+        return _Panel(array.ctypes.data, pitch)
 
-    def _panel(self, name: str, matrix: Array) -> Array:
-        self._point(name, matrix)
-        self._words[_PLACES[f"{name}_pitch"]] = matrix.strides[self.engine.across]
-        return matrix
-
-    def _fetch(self, name: str, array: Array, count: int) -> Array:
-        engine, spreads = self.engine, name in ("bias", "where")
+    def _fetch(self, name: str, array: Array, count: int) -> _Panel:
+        engine = self.engine
         if name == "x" and array.dtype != engine.dtype != engine.working:
             array = array.astype(engine.dtype)
         dtype = array.dtype if name == "where" else engine.working
-        if (matrix := self._as_it_is(array, count, dtype, spreads)) is None:
-            matrix = self._room(count, dtype)
-            matrix.reshape(array.shape)[...] = array
-        if spreads:
-            self._set(**{f"{name}_step": matrix.strides[not engine.across] != 0})
-        return self._panel(name, matrix)
+        if panel := self._in_place(name, array, count, dtype):
+            return panel
+        self._view(name, array, count, dtype)[...] = array
+        return self._room(name, count, dtype.itemsize)
 
     def survey(self) -> None:
         engine, arrays = self.engine, dict(self.arrays)
@@ -159,56 +189,59 @@ class Block:
             engine.program.summariser.partner,
         )
         if engine.scales and "bias" not in arrays:
-            arrays["bias"] = np.broadcast_to(engine.working.type(-0.0), arrays["x"].shape)
-        x = self._fetch("x", arrays["x"], count)
-        for name in arrays.keys() & {"bias", "where"}:
-            self._fetch(name, arrays[name], count)
+            arrays["bias"] = self._no_bias = np.broadcast_to(
+                engine.working.type(-0.0), arrays["x"].shape
+            )
+        self._set(count=count, bias_step=1, where_step=1)
+        panels = {
+            k: self._fetch(k, arrays[k], count) for k in arrays.keys() & {"x", "bias", "where"}
+        }
+        room = panels["terms"] = self._room("terms", count, engine.size)
+        stores = "where" in arrays or self._words[_PLACES["x_turned"]]
+        stores = stores or ("bias" in arrays and (engine.program.finish or not engine.across))
+        panels["z"] = room if stores else panels["x"]
         if partner:
-            w = self._fetch("partner", arrays[partner], count)
-            self._panel("w", self._room(count, engine.working) if "where" in arrays else w)
-        room = self._panel("terms", self._room(count, engine.working))
-        stores = "where" in arrays or (
-            "bias" in arrays and (engine.program.finish or not engine.across)
-        )
-        self._panel("z", room if stores else x)
+            w = panels["partner"] = self._fetch("partner", arrays[partner], count)
+            panels["w"] = self._room("w", count, engine.size) if "where" in arrays else w
         if "out" in arrays:
-            direct = self._as_it_is(arrays["out"], count, engine.working, False)
-            self._out = self._panel("out", room) if direct is None else None
-            self._panel("out", room if direct is None else direct)
-        lanes = engine.lanes * (self.width if engine.across else engine.vector)
-        self._point("work", np.empty(lanes * engine.slots["summary"], engine.working))
-        self._set(count=count)
-        self._panel("warm_in", x)
-        self._panel("warm_out", room)
+            direct = self._in_place("out", arrays["out"], count, engine.working)
+            panels["out"] = direct or room
+            if not direct:
+                self._copied_out = self._view("terms", arrays["out"], count, engine.working)
+        for name, panel in panels.items():
+            self._words[_PLACES[name] : _PLACES[name] + 2] = panel
         self.run("survey")
         self.run("locate")
 
     def finish(self, whole: "Block | None" = None) -> None:
         """Write the output. If this is only a piece, `whole` has concluded for all of its rows."""
         if whole:
-            self._point("conclusion", whole._memory["conclusion"])
-            self._set(shifted=whole._words[_PLACES["shifted"]])
+            self._set(**{name: whole._words[_PLACES[name]] for name in ("conclusion", "shifted")})
         if whole and self.engine.program.keeps_terms:
-            self._point("ratio", self._memory["ratio"])
+            self._set(ratio=self._ratio)
             self.run("relate", whole)
         self.run("finish")
-        if self._out is not None:
-            self.arrays["out"][...] = self._out.reshape(self.arrays["out"].shape)
+        if self._copied_out is not None:
+            self.arrays["out"][...] = self._copied_out
 
     # Rows
 
+    def _by_row(self) -> Array:
+        vectors = self._part("summary").reshape(
+            -1, self.engine.slots["summary"], self.engine.vector
+        )
+        return vectors.swapaxes(1, 2)
+
     @property
     def summary(self) -> Array:
-        """With the slots as the last axis."""
-        by_row: Array = self._memory["summary"].swapaxes(1, 2).reshape(self.width, -1)
-        return by_row[: self.rows].reshape(*self.shape, -1)
+        """A copy, with the slots as the last axis."""
+        return self._by_row().copy().reshape(self.width, -1)[: self.rows].reshape(*self.shape, -1)
 
     @summary.setter
     def summary(self, values: Array) -> None:
-        slots = values.shape[-1]
-        by_row = np.zeros((self.width, slots), self.engine.working)
-        by_row[: self.rows].reshape(*self.shape, slots)[...] = values
-        self._memory["summary"][...] = by_row.reshape(-1, self.engine.vector, slots).swapaxes(1, 2)
+        padded = np.zeros(self._by_row().shape, self.engine.working)
+        padded.reshape(self.width, -1)[: self.rows].reshape(*self.shape, -1)[...] = values
+        self._by_row()[...] = padded
 
     def conclude(self) -> None:
         self.run("conclude")

@@ -4,8 +4,9 @@ This serves where the C core cannot: without the extension, for input that NumPy
 the way, and for rows whose chunks are summarised, merged and finished in separate tasks.
 """
 
+import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -22,7 +23,7 @@ from .row_blocks import Array, Block, Engine
 Arrays: TypeAlias = Mapping[str, Array]
 
 #: Entries in a block, and the fewest rows in one that is walked across.
-_BLOCK = 1 << 17
+_BLOCK = 1 << 18
 _STRIP = 64
 
 
@@ -38,6 +39,16 @@ def choose_program(kernel: str, operands: set[str]) -> int:
     return every_program().index(next(fits))
 
 
+def _whole_vectors_first(shape: tuple[int, ...], most: int, vector: int) -> Iterator[Any]:
+    """Cut the rows into blocks. Those that fill whole vectors can be walked in place."""
+    if len(shape) == 1 and shape[0] > most // 4:
+        even, step = shape[0] // vector * vector, max(most // vector, 1) * vector
+        starts = [*range(0, even, step), *{even} - {shape[0]}, shape[0]]
+        yield from itertools.starmap(slice, itertools.pairwise(starts))
+    elif math.prod(shape):
+        yield from cuts(shape, most)
+
+
 class _Rows(NamedTuple):
     """Some whole rows. Those arrays that have entries have them on their last axes."""
 
@@ -46,69 +57,83 @@ class _Rows(NamedTuple):
     arrays: dict[str, Array]
     length: int
 
-    def batches(self) -> Iterator[Block]:
-        """Yield the pieces in order, a few at a time: as one more axis of rows."""
-        rank, last = len(self.shape), (max(1, (self.length + PIECE // 2) // PIECE) - 1) * PIECE
+    @property
+    def last(self) -> int:
+        """Where the last piece starts."""
+        return (max(1, (self.length + PIECE // 2) // PIECE) - 1) * PIECE
+
+    def batches(self, names: Iterable[str]) -> Iterator[Block]:
+        """Yield the pieces in order. Several of few rows come at once, as one more axis of rows."""
+        arrays = {name: self.arrays[name] for name in names if name not in ("result", "sign")}
+        if not self.last:
+            yield Block(self.engine, "piece", self.shape, arrays)
+            return
         step = max(1, _BLOCK // (math.prod(self.shape) * PIECE)) * PIECE
-        for first in (*range(0, last, step), last):
-            end = self.length if first == last else min(first + step, last)
-            shape = (*self.shape, 1 if first == last else (end - first) // PIECE)
+        for first in (*range(0, self.last, step), self.last):
+            end = self.length if first == self.last else min(first + step, self.last)
+            pieces = 1 if first == self.last else (end - first) // PIECE
+            shape = (*self.shape, pieces) if pieces > 1 else self.shape
             parts, copied = {}, None
-            for name, array in self.arrays.items():
+            for name, array in arrays.items():
                 if name not in PER_ENTRY:
-                    parts[name] = np.broadcast_to(array[..., None], shape)
+                    parts[name] = np.broadcast_to(array[..., None], shape) if pieces > 1 else array
                     continue
                 try:
-                    part = np.reshape(array, (*self.shape, self.length), copy=False)[..., first:end]
+                    part = array.reshape((*self.shape, self.length), copy=False)[..., first:end]
                 except ValueError:
-                    index: Any = (..., *np.unravel_index(np.arange(first, end), array.shape[rank:]))
+                    lengths = array.shape[len(self.shape) :]
+                    index: Any = (..., *np.unravel_index(np.arange(first, end), lengths))
                     part = np.ascontiguousarray(array[index])
                     copied = (index, part) if name == "out" else copied
-                parts[name] = part.reshape(*shape, (end - first) // shape[-1])
-            yield Block(
-                self.engine, shape, {k: v for k, v in parts.items() if k not in ("result", "sign")}
-            )
+                parts[name] = part.reshape(*shape, -1)
+            yield Block(self.engine, "piece", shape, parts)
             if copied:
                 self.arrays["out"][copied[0]] = copied[1]
 
-    def merge(self, summaries: Iterator[Array]) -> Block:
-        whole, piece = (Block(self.engine, self.shape, self.arrays) for _ in range(2))
+    def merge(self, summaries: Iterator[Array]) -> Array:
+        whole, piece = (Block(self.engine, k, self.shape, self.arrays) for k in ("whole", "other"))
         whole.summary = next(summaries)
         for piece.summary in summaries:
             whole.run("merge", piece)
-        return whole
+        return whole.summary
 
-    def summarise(self) -> Block:
+    def summarise(self) -> Array:
         def summaries() -> Iterator[Array]:
-            for batch in self._replace(
-                arrays={k: v for k, v in self.arrays.items() if k != "out"}
-            ).batches():
+            for batch in self.batches(self.arrays.keys() - {"out"}):
                 batch.survey()
                 batch.run("sum")
-                yield from np.moveaxis(batch.summary, -2, 0)
+                several = batch.shape != self.shape
+                yield from np.moveaxis(batch.summary, -2, 0) if several else [batch.summary]
 
-        return self.merge(summaries())
+        return self.merge(summaries()) if self.last else next(summaries())
+
+    def _concluded(
+        self, role: str, shape: tuple[int, ...], arrays: Arrays, summary: Array
+    ) -> Block:
+        whole = Block(self.engine, role, shape, arrays)
+        whole.summary = summary
+        whole.run("locate")
+        whole.conclude()
+        return whole
 
     def finish(self, summary: Array) -> None:
-        def concluded(shape: tuple[int, ...], arrays: Arrays, summary: Array) -> Block:
-            whole = Block(self.engine, shape, arrays)
-            whole.summary = summary
-            whole.run("locate")
-            whole.conclude()
-            return whole
-
-        concluded(self.shape, self.arrays, summary)
-        for batch in self.batches() if "out" in self.arrays else ():
+        whole = self._concluded("whole", self.shape, self.arrays, summary)
+        for batch in self.batches(self.arrays) if "out" in self.arrays else ():
             batch.survey()
             if self.engine.program.keeps_terms:
                 batch.run("sum")
-            batch.finish(concluded(batch.shape, batch.arrays, summary[..., None, :]))
+            if batch.shape == self.shape:
+                batch.finish(whole)
+            else:
+                batch.finish(
+                    self._concluded("other", batch.shape, batch.arrays, summary[..., None, :])
+                )
 
     def run(self) -> None:
-        if self.length >= PIECE * 3 // 2:
-            self.finish(self.summarise().summary)
+        if self.last:
+            self.finish(self.summarise())
             return
-        block = Block(self.engine, self.shape, self.arrays)
+        block = Block(self.engine, "piece", self.shape, self.arrays)
         block.survey()
         block.run("sum")
         block.conclude()
@@ -158,8 +183,8 @@ class Steps(NamedTuple):
                 if name in PER_ENTRY
                 else view[(slice(None),) * len(others) + (0,) * len(axes) + (...,)]
             )
-        most = max(_BLOCK // (length + 16), _STRIP if across else 1)
-        for cut in cuts(shape, most) if math.prod(shape) else ():
+        most = max(_BLOCK // (min(length, PIECE) + 32), _STRIP if across else 1)
+        for cut in _whole_vectors_first(shape, most, engine.vector if engine.across else 1):
             parts = {name: view[cut] for name, view in views.items()}
             yield _Rows(engine, parts["temperature"].shape, parts, length)
 
@@ -177,7 +202,7 @@ class Steps(NamedTuple):
         arrays = self._with_summary(arrays)
         for rows in self._rows(arrays):
             summary = rows.arrays.pop("summary")
-            summary[...] = rows.summarise().summary
+            summary[...] = rows.summarise()
         return arrays["summary"]
 
     @np.errstate(all="ignore")
@@ -185,7 +210,7 @@ class Steps(NamedTuple):
         arrays = self._with_summary({"temperature": temperature, "parts": np.stack(summaries, -1)})
         for rows in self._rows(arrays):
             parts = np.moveaxis(rows.arrays["parts"], -1, 0)
-            rows.arrays["summary"][...] = rows.merge(iter(parts)).summary
+            rows.arrays["summary"][...] = rows.merge(iter(parts))
         return arrays["summary"]
 
     @np.errstate(all="ignore")

@@ -12,13 +12,12 @@ from .pieces import Layout, Piece, layout_of
 from .routines import Place, Report, Routine, Word, word
 from .walks import PHASES, walk
 
-
 #: From (a piece, another, the first row of a vector) to what is written for those rows.
 _RowStep: TypeAlias = Callable[[Piece, Piece, Word], dict[Place, Expr]]
 
 
 def _each_vector(routine: Routine, layout: Layout, step: _RowStep, together: int = 1) -> None:
-    """Take the step for the first piece's rows, on so many vectors at once while there are enough."""
+    """Take the step for the first piece's rows: so many vectors at once, and then the rest."""
     piece, other, lanes = Piece(routine, layout, 0), Piece(routine, layout, 1), routine.lanes
     done = (piece["rows"] + (lanes - 1)) & -(together * lanes) if together > 1 else word(0)
     if together > 1:
