@@ -143,11 +143,16 @@ def _table(fmt: Format, less: int) -> list[int]:
     return [int(pattern) % 2**fmt.mantissa - j * less for j, pattern in enumerate(patterns)]
 
 
+def remainder(heat: Heat, z: Expr, n: Expr) -> Expr:
+    """z - n T ln 2."""
+    return fma(n, heat.octave_low, fma(n, heat.octave_high, z))
+
+
 def _reduce(heat: Heat, z: Expr, magic: Expr) -> tuple[Expr, Expr]:
     """Return (the bits of n + magic, q), with e^(z/T) = 2^n (1 + q) and n in eighths."""
     rounded = fma(z, heat.per_octave, magic)
     n = rounded - magic
-    r = fma(n, heat.octave_low, fma(n, heat.octave_high, z))
+    r = remainder(heat, z, n)
     p = heat.polynomial[-1]
     for coefficient in heat.polynomial[-2::-1]:
         p = fma(p, r, coefficient)
@@ -162,7 +167,7 @@ def term(heat: Heat, frame: Frame, z: Expr) -> Expr:
     return fma(power, q, power)
 
 
-def wide_exp(heat: Heat, z: Expr) -> tuple[Expr, Expr]:
+def _wide_exp(heat: Heat, z: Expr) -> tuple[Expr, Expr]:
     """Return (m, n) with e^(z/T) = m 2^n, for a shifted z of at most a few times the reach."""
     fmt = z.fmt
     magic = constant(_eighths(fmt), fmt)
@@ -188,7 +193,7 @@ class Ratio(NamedTuple):
 def ratio_of(heat: Heat, piece: Frame, whole: Frame) -> Ratio:
     bias = piece.origin.fmt.bias
     apart = select(equal(piece.origin, whole.origin), 0, piece.origin - whole.origin)
-    mantissa, exponent = wide_exp(heat, clamp(apart * heat.moderator, heat.reach * -4, 0.0))
+    mantissa, exponent = _wide_exp(heat, clamp(apart * heat.moderator, heat.reach * -4, 0.0))
     exponent = exponent + (piece.octaves - whole.octaves)
     head = clamp(exponent, 2 - bias, 2)  # Only a piece with no terms can be far above the whole.
     tail = maximum(-bias, minimum(0, exponent - head))

@@ -48,22 +48,25 @@ def inverse_of(row: Row, total: Sum) -> Inverse:
     return Inverse(defined(row, value, high), high * fma(-rest, high, fma(-value, high, 1)))
 
 
-def log_over_top(split: Split) -> Expr:
-    """log(total / top), as k ln 2 + 2 atanh(s), where s compares the total with top 2^k."""
+def log_over_top(split: Split) -> Sum:
+    """log(total / top), as k ln 2 + 2 atanh(s), where s compares the total with top 2^k.
+
+    It comes in two parts, since adding the peak may cancel half of it.
+    """
     fmt, others = split.top.fmt, split.others.value
     top = maximum(1, split.top)  # Only a row with no terms has less.
-    total = top + others
-    octaves = (bits(total) - bits(top) + 2 ** (fmt.mantissa - 1)) & -(2**fmt.mantissa)
-    nearest = real(bits(top) + octaves)
-    twice = (others - (nearest - top)) / ((total + nearest) * 0.5)
+    octaves = (bits(top + others) - bits(top) + 2 ** (fmt.mantissa - 1)) & -(2**fmt.mantissa)
+    gap = real(bits(top) + octaves) - top
+    twice = ((split.others.high - gap) + split.others.low) / fma(others + gap, 0.5, top)
     square = twice * twice
     series = [c / 2 ** (2 * k + 3) for k, c in enumerate(coefficients.ATANH_FIFTH[fmt.bits])]
-    small = fma(twice, square * polynomial(square, series), twice)
-    return fma(exponent_field(octaves, fmt.bias), LN2, small)
+    whole = exponent_field(octaves, fmt.bias)
+    return Sum(fma(whole, LN2, twice), twice * square * polynomial(square, series))
 
 
-def log_of_total(row: Row, over_top: Expr) -> Expr:
-    return (row.survey.peak / row.heat.temperature + row.log_weight) + over_top
+def log_of_total(row: Row, over_top: Sum) -> Expr:
+    peak = row.survey.peak / row.heat.temperature + row.log_weight
+    return (peak + over_top.high) + over_top.low
 
 
 class Logarithms(NamedTuple):
@@ -82,7 +85,7 @@ class Logarithms(NamedTuple):
         return fma(z + self.below, self.cooling, self.shortfall)
 
 
-def logarithms(row: Row, split: Split, over_top: Expr) -> Logarithms:
+def logarithms(row: Row, split: Split, over_top: Sum) -> Logarithms:
     peak, temperature = row.survey.peak, row.heat.temperature
     fmt = peak.fmt
     huge, lift = 2.0 ** (fmt.bias - fmt.mantissa - 4), 2.0 ** (fmt.mantissa + 1)
@@ -93,5 +96,5 @@ def logarithms(row: Row, split: Split, over_top: Expr) -> Logarithms:
     cooling = minimum(2.0**fmt.bias, 1 / (temperature * down))
     below = select(peak > -INF, 0 - peak * down, 0)
     return Logarithms(
-        down, below, cooling, 0 - defined(row, split.top + split.others.high, over_top)
+        down, below, cooling, 0 - defined(row, split.top + split.others.high, over_top.value)
     )

@@ -7,14 +7,14 @@ leading term.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..elementary import INF, NAN, headroom, log, log1p_finite, power_of_two
+from ..elementary import INF, NAN, expm1_reduced, headroom, log, power_of_two, rounder
 from ..graph import Expr, Format, constant, equal, fma, maximum, minimum, select
 from ..piecewise import zero_or_nan
-from .frames import Frame, Heat, Ratio, exponent_of, one_term, shift, wide_exp
+from .frames import Frame, Heat, Ratio, exponent_of, one_term, remainder, shift
 from .gradients import Spread, spread, spread_over
 from .program import Conclusion, Program, Row, Summariser
 from .shares import Inverse
-from .sums import Sum
+from .sums import Sum, two_sum
 
 Terms = Sequence[tuple[Expr, ...]]
 
@@ -27,92 +27,93 @@ def _below(n: Expr, leader: Expr) -> Expr:
 
 
 class _Leading(NamedTuple):
-    """The term m 2^n with the largest n, its z and b, and the rest in units of 2^(n - headroom)."""
+    """The term (m + error) 2^n with the largest n, and the rest in units of 2^(n - headroom)."""
 
     m: Expr
+    error: Expr
     n: Expr
-    z: Expr
-    b: Expr
     others: Sum
 
     @staticmethod
     def start(fmt: Format) -> "_Leading":
         zero = constant(0, fmt)
-        return _Leading(zero, constant(-INF, fmt), zero, zero, Sum.start(fmt))
+        return _Leading(zero, zero, constant(-INF, fmt), Sum.start(fmt))
 
     @property
-    def total(self) -> Expr:
-        leading = self.m * one_term(self.m.fmt)
-        plain = leading + self.others.high
-        return select(abs(plain) < INF, self.others.add([leading]).value, plain)
+    def total(self) -> Sum:
+        one = one_term(self.m.fmt)
+        plain = self.m * one + self.others.high
+        high, low = two_sum(*self.others.fold(Sum(self.m * one, self.error * one)))
+        return Sum(select(abs(plain) < INF, high, plain), select(abs(plain) < INF, low, 0))
 
-    def _take(self, new: Sequence[Expr], more: Sum | None = None) -> "_Leading":
-        m, n, z, b = new
+    def _take(self, m: Expr, error: Expr, n: Expr, more: Sum | None = None) -> "_Leading":
         n = select(equal(m, 0), -INF, n)
-        leads = n > self.n
-        first = [select(leads, *pair) for pair in zip((m, n, z, b), self[:4], strict=True)]
-        factor, lowered = _below(select(leads, self.n, n), first[1]), 1 / one_term(m.fmt)
+        leads, lowered = n > self.n, 1 / one_term(m.fmt)
+        pairs = list(zip((m, error, n), self[:3], strict=True))
+        first = [select(leads, new, old) for new, old in pairs]
+        second = [select(leads, old, new) for new, old in pairs]
+        factor = _below(second[2], first[2])
 
         def rescaled(others: Sum, trails: Expr) -> Sum:
             return Sum(*(select(trails, part * lowered * factor, part) for part in others))
 
-        others = rescaled(self.others, leads)
-        if more:
-            others = others.fold(rescaled(more, ~leads))
-        m, n, z, b = first
-        return _Leading(m, n, z, b, others.add([select(leads, self.m, new[0]) * factor]))
+        others = rescaled(self.others, leads).fold(Sum(second[0] * factor, second[1] * factor))
+        others = others.fold(rescaled(more, ~leads)) if more else others
+        return _Leading(first[0], first[1], first[2], others)
 
     def add(self, *columns: Sequence[Expr]) -> "_Leading":
         total = self
-        for new in zip(*columns, strict=True):
-            total = total._take(new)
+        for m, error, n in zip(*columns, strict=True):
+            total = total._take(m, error, n)
         return total
 
     def fold(self, other: "_Leading") -> "_Leading":
-        return self._take(other[:4], other.others)
+        return self._take(*other)
 
     def close(self) -> "_Leading":
         return self
 
     def reframed(self, ratio: Ratio) -> "_Leading":
         others = self.others.times(lambda part: part * ratio.mantissa)
-        return _Leading(self.m * ratio.mantissa, self.n + ratio.exponent, self.z, self.b, others)
+        m, error = self.m * ratio.mantissa, self.error * ratio.mantissa
+        return _Leading(m, error, self.n + ratio.exponent, others)
 
 
 def _height(z: Expr, b: Expr) -> Expr:
     return select(equal(b, 0), -INF, z)
 
 
-def _wide_term(heat: Heat, frame: Frame, z: Expr, b: Expr) -> tuple[Expr, Expr]:
-    """Return (m, n) with b e^z = m 2^n in the frame, but for its headroom."""
+def _wide_term(heat: Heat, frame: Frame, z: Expr, b: Expr) -> tuple[Expr, Expr, Expr]:
+    """Return (m, error, n) with b e^z = (m + error) 2^n in the frame, but for its headroom.
+
+    A sum near 1 has a logarithm near 0, which needs more digits of the terms than the table gives.
+    """
     fmt = z.fmt
-    span = 2 * fmt.bias + fmt.mantissa + 2  # Of the weights, in octaves.
-    m, n = wide_exp(heat, maximum(fma(heat.octave_high, span, frame.floor), z))
+    span, whole = 2 * fmt.bias + fmt.mantissa + 2, rounder(fmt)  # The weights span so many octaves.
+    near = maximum(fma(heat.octave_high, span, frame.floor), z)
+    n = fma(near, heat.per_octave, whole) - whole
+    q = expm1_reduced(remainder(heat, near, n) / (heat.temperature * heat.moderator))
     lift = select(abs(b) < 1, headroom(fmt), 0)
     lifted = b * power_of_two(lift)
     octaves = minimum(exponent_of(lifted), fmt.bias - 1)
-    m = select(equal(b, 0) | equal(z, -INF), 0, m * (lifted * power_of_two(-octaves)))
-    return m, select(abs(b) < INF, (n - frame.octaves) + (octaves - lift), INF)
+    weight, finite = lifted * power_of_two(-octaves), abs(b) < INF
+    m, counts = fma(weight, q, weight), ~(equal(b, 0) | equal(z, -INF))
+    return (
+        select(counts, select(finite, m, b + q), 0),
+        select(counts & finite, fma(weight, q, weight - m), 0),
+        select(finite, (n - frame.octaves) + (octaves - lift), INF),
+    )
 
 
 def _weighted(heat: Heat, frame: Frame, z: Expr, b: Expr) -> Terms:
-    return [(*_wide_term(heat, frame, z, b), z, b)]
+    return [_wide_term(heat, frame, z, b)]
 
 
 def take_log(row: Row, sums: _Leading) -> Conclusion:
-    heat, total = row.heat, sums.total
-    fmt = total.fmt
-    exponent = select(abs(sums.n) < INF, sums.n + (row.frame.octaves - headroom(fmt)), 0)
-    wide = row.frame.origin / heat.temperature + log(abs(total), exponent)
-    # A result near 0 has digits that the rounding of the leading term would hide.
-    z, rest = (
-        sums.z / (heat.temperature * heat.moderator),
-        sums.others.value / (sums.m * one_term(fmt)),
-    )
-    near = (z + log(abs(sums.b))) + log1p_finite(rest)
-    result = select(
-        equal(row.frame.origin, 0) & (abs(z) < 1) & (abs(rest - 0.75) < 1.25), near, wide
-    )
+    total, rest = sums.total
+    exponent = select(abs(sums.n) < INF, sums.n + (row.frame.octaves - headroom(total.fmt)), 0)
+    size = log(abs(total), exponent) + select(equal(total, 0), 0, rest / total)
+    result = row.frame.origin / row.heat.temperature + size
     sign = select(total > 0, 1, select(total < 0, -1, 0)) + zero_or_nan(result)
     return Conclusion(result=result, sign=sign)
 
@@ -127,14 +128,14 @@ def _weighted_and_tops(heat: Heat, frame: Frame, z: Expr, b: Expr) -> Terms:
 
 def _spread(row: Row, sums: _Leading, tops: Sum) -> Conclusion:
     several = equal(row.survey.peak, INF) & (tops.high > 1)
-    high = select(equal(sums.m, 0), sums.others.high, select(several, NAN, 1 / sums.total))
+    high = select(equal(sums.m, 0), sums.others.high, select(several, NAN, 1 / sums.total.high))
     state = spread(row, Inverse(high, constant(0, high.fmt)))
     return Conclusion((row.heat, row.frame, sums.n, state))
 
 
 def _gradient(state: tuple[Heat, Frame, Expr, Spread], z: Expr, b: Expr) -> Expr:
     heat, frame, leader, shares = state
-    m, n = _wide_term(heat, frame, shift(heat, frame, z), b)
+    m, _, n = _wide_term(heat, frame, shift(heat, frame, z), b)
     return spread_over(shares, select(equal(m, 0), 0, m * _below(n, leader)), b)
 
 
