@@ -100,7 +100,7 @@ def _terms_where(
 
 
 @np.errstate(all="ignore")
-def forward(a: Any, b: Any, dtype: Any, out: Any, logsumexp: Callable[..., Any]) -> Any:
+def forward(a: Any, b: Any, dtype: Any, out: Any, sum_rows: Callable[..., Any]) -> Any:
     (a, b), dtype = take_data(dtype, a=a, b=b)
     shapes, working = shapes_of(a.shape, b.shape), _dtypes.working_type(dtype)
     if out is not None:
@@ -126,7 +126,7 @@ def forward(a: Any, b: Any, dtype: Any, out: Any, logsumexp: Callable[..., Any])
         void = _is_void(doubtful, a, b)
         result[void] = -np.inf
         for index, terms in _terms_where(doubtful & ~void, a, b, working):
-            result[index] = logsumexp(terms, -1)
+            result[index] = sum_rows(terms, -1)
     return deliver(result.reshape(shapes.result), dtype, out)
 
 

@@ -73,7 +73,7 @@ def _slopes(d: Expr, low: Expr | None = None) -> tuple[Expr, Expr]:
 
 
 def _gradients(grad: Expr, a: Expr, b: Expr, by_a: Expr, by_b: Expr) -> tuple[Expr, Expr]:
-    """Two zeros, which are -inf here, have no gradient: as a row of them has none in logsumexp."""
+    """Two zeros, which are -inf here, have no gradient: just as a whole row of them has none."""
     nothing = equal(a, -INF) & equal(b, -INF)
     return grad * select(nothing, 0, by_a), grad * select(nothing, 0, by_b)
 

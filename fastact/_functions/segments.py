@@ -1,4 +1,4 @@
-"""softmax, log_softmax and logsumexp over groups of unequal size."""
+"""The row functions over groups of unequal size."""
 
 from collections.abc import Callable
 from typing import Any
@@ -33,7 +33,7 @@ def segment_softmax(
     dtype: DTypeLike | None = None,
     out: Any = None,
 ) -> Any:
-    """`softmax` within each segment of axis 0. Each position on the other axes is on its own.
+    """``exp(x) / sum(exp(x))`` in each segment of axis 0, for each position on the other axes.
 
     Parameters
     ----------
@@ -123,7 +123,7 @@ def segment_logsumexp(
     dtype: DTypeLike | None = None,
     out: Any = None,
 ) -> Any:
-    """`logsumexp` of each segment of axis 0, and ``-inf`` for an empty one.
+    """``log(sum(exp(x)))`` of each segment of axis 0, and ``-inf`` for an empty one.
 
     The arguments are those of `segment_softmax`. The result has a segment at each index of axis 0.
 

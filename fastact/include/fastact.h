@@ -58,19 +58,19 @@ typedef struct {
 
 /* ---- Row kernels ---- */
 
-/* What each one needs, then [what it also takes]. All need x, and all but the two for cross
- * entropy take `where` and a temperature other than 1. */
+/* What each one needs beside x, then [what it also takes]. For those named FROM_OUTPUT, x is the
+ * forward output. tools/write_row_enum.py writes this list. */
 typedef enum {
-    FASTACT_SOFTMAX,                          /* out [bias, result] */
-    FASTACT_LOG_SOFTMAX,                      /* out [bias, result] */
-    FASTACT_LOGSUMEXP,                        /* result [bias, b, sign] */
-    FASTACT_SOFTMAX_CROSS_ENTROPY,            /* labels, result */
-    FASTACT_SOFTMAX_BACKWARD,                 /* grad, out [bias] */
-    FASTACT_LOG_SOFTMAX_BACKWARD,             /* grad, out [bias] */
-    FASTACT_LOGSUMEXP_BACKWARD,               /* row_grad, out [bias, b] */
-    FASTACT_SOFTMAX_CROSS_ENTROPY_BACKWARD,   /* row_grad, labels, out */
-    FASTACT_SOFTMAX_BACKWARD_FROM_OUTPUT,     /* grad, out; x is the forward output */
-    FASTACT_LOG_SOFTMAX_BACKWARD_FROM_OUTPUT  /* grad, out; x is the forward output */
+    FASTACT_SOFTMAX = 0, /* out [where, bias, temperature, result] */
+    FASTACT_LOG_SOFTMAX = 1, /* out [where, bias, temperature, result] */
+    FASTACT_LOGSUMEXP = 2, /* result [b, where, bias, temperature, sign] */
+    FASTACT_SOFTMAX_CROSS_ENTROPY = 3, /* labels, result */
+    FASTACT_SOFTMAX_BACKWARD = 4, /* grad, out [where, bias, temperature] */
+    FASTACT_LOG_SOFTMAX_BACKWARD = 5, /* grad, out [where, bias, temperature] */
+    FASTACT_LOGSUMEXP_BACKWARD = 6, /* row_grad, out [b, where, bias, temperature] */
+    FASTACT_SOFTMAX_CROSS_ENTROPY_BACKWARD = 7, /* labels, row_grad, out */
+    FASTACT_SOFTMAX_BACKWARD_FROM_OUTPUT = 8, /* grad, out [where, temperature] */
+    FASTACT_LOG_SOFTMAX_BACKWARD_FROM_OUTPUT = 9, /* grad, out [where, temperature] */
 } fastact_row_function;
 
 /* `data` is NULL for an absent operand. `strides` has `ndim` entries, or is NULL for C order. */
