@@ -32,6 +32,7 @@ def _arguments() -> argparse.Namespace:
     add("--seed", type=int, default=random.randrange(10**4), help="repeat a run's sizes")
     add("--budget", type=float, default=Track.budget, help="seconds per contestant and case")
     add("--largest", type=float, default=Track.largest, help="the most bytes in one array")
+    add("--baseline", type=Path, metavar="CHECKOUT", help="a built 0.1.0, to time the rows beside")
     add(
         "--write",
         nargs="?",
@@ -52,7 +53,14 @@ def _arguments() -> argparse.Namespace:
 def main() -> None:
     given = _arguments()
     track = Track(
-        given.seed, given.only, given.dtype, given.case, given.peers, given.budget, given.largest
+        given.seed,
+        given.only,
+        given.dtype,
+        given.case,
+        given.peers,
+        given.budget,
+        given.largest,
+        given.baseline,
     )
     targets = []
     print(f"Cells: {LEGEND}. Repeat these sizes with --seed {track.seed}.\n")
@@ -65,7 +73,10 @@ def main() -> None:
                 print(f"{finding.title}\n\n{finding.markdown()}\n")
         targets += target_rows(name, findings)
         if given.write:
-            publish(given.write, name, findings, f"{_COMMAND} {name} --seed {track.seed}")
+            command = f"{_COMMAND} {name} --seed {track.seed}"
+            publish(
+                given.write, name, findings, command + " --baseline CHECKOUT" * bool(given.baseline)
+            )
         print(f"{name} took {time.perf_counter() - start:.0f} s\n", flush=True)
     print(Table("", TARGET_HEADER, targets).markdown())
 

@@ -102,9 +102,11 @@ def each(
     return bound(claim, {result.label: measure(result) for result in results}, sign, goal)
 
 
-def mean_lead(claim: str, results: Sequence[Result], goal: float) -> Iterator[Target]:
+def mean_lead(
+    claim: str, results: Sequence[Result], goal: float, measure: Measure = lead
+) -> Iterator[Target]:
     """Yield a target for the geometric mean of the leads."""
-    if leads := [value for value in map(lead, results) if not math.isnan(value)]:
+    if leads := [value for value in map(measure, results) if not math.isnan(value)]:
         mean = statistics.geometric_mean(leads)
         yield from bound(f"{claim}, geometric mean of the lead", {"": mean}, "≥", goal)
 

@@ -1,13 +1,18 @@
 """What a section runs with: the user's filters, fresh sizes, the peers and the clock."""
 
 import functools
+import importlib.util
 import math
 import random
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 
+import fastact
 from fastact._bench.peers import Peer, installed_peers
 from fastact._bench.peers.contest import contest, entries_for
 from fastact._bench.peers.problem import ELEMENTWISE, EVERY_FUNCTION, FLOATS, Problem
@@ -18,6 +23,8 @@ from .findings import Result
 
 #: The size that the targets name.
 USUAL = 65_536
+#: The contestant from `--baseline`.
+BASELINE = "baseline"
 
 #: Those with a product, a quotient or a root, and nothing dearer.
 _ALGEBRAIC = ("hard_swish", "softsign", "squareplus", "sparse_plus", "squared_relu", "reglu")
@@ -39,12 +46,29 @@ class Track:
     budget: float = 0.012
     #: The most bytes in one array.
     largest: int = 10**9
+    #: A built checkout of another commit, to time in the same process.
+    baseline_path: Path | None = None
     #: Every contest so far.
     results: list[Result] = field(default_factory=list)
 
     @functools.cached_property
     def peers(self) -> dict[str, Peer]:
         return installed_peers(*self.peer_names)
+
+    @functools.cached_property
+    def baseline(self) -> ModuleType | None:
+        """That checkout's package, under another name."""
+        if not self.baseline_path:
+            return None
+        start = self.baseline_path / "fastact" / "__init__.py"
+        spec = importlib.util.spec_from_file_location("fastact_baseline", start)
+        assert spec and spec.loader
+        package = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(package)
+        if package.available_backends() != fastact.available_backends():
+            raise RuntimeError(f"build the C extension in {self.baseline_path} first")
+        package.set_num_threads(fastact.get_num_threads())
+        return package
 
     def pairs(
         self, functions: Iterable[str], dtypes: Iterable[str] = FLOATS
@@ -82,6 +106,11 @@ class Track:
         outcome = contest(problem, entries, self.budget, yardsticks)
         self.results.append(Result(problem.name, problem.x.dtype.name, case, outcome))
         return self.results[-1]
+
+
+def has_avx512() -> bool:
+    """Some targets are higher there."""
+    return "c-avx512" in fastact.available_backends()
 
 
 def copy_of(problem: Problem) -> Entry:

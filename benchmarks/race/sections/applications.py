@@ -15,7 +15,7 @@ from fastact._bench.peers.timing import Entry, best_seconds
 
 from ..findings import Finding, bound, each, ratio, table
 from ..memory import extra_bytes
-from ..track import Track
+from ..track import BASELINE, Track
 
 
 @fastact.activation
@@ -52,9 +52,14 @@ def own_activation(track: Track) -> Iterator[Finding]:
 def sinkhorn(track: Track) -> Iterator[Finding]:
     example = importlib.import_module("examples.sinkhorn")
     gain, steps = example.gains(2000), 2
+    reductions = {OURS: example.with_fastact, "SciPy": example.with_scipy}
+    if baseline := track.baseline:
+        reductions[BASELINE] = lambda gain, potential, axis: baseline.logsumexp(
+            gain, axis, bias=potential, temperature=example.EPSILON
+        )
     entries = [
         Entry(name, functools.partial(example.solve, gain, reduction, steps))
-        for name, reduction in ((OURS, example.with_fastact), ("SciPy", example.with_scipy))
+        for name, reduction in reductions.items()
     ]
     answers: list[Any] = []
     times = best_seconds(entries, track.budget, lambda _, answer: answers.append(answer))
@@ -66,4 +71,6 @@ def sinkhorn(track: Track) -> Iterator[Finding]:
     yield Table("examples/sinkhorn.py, 2000x2000, float64", ["", "ms a step", "Extra MB"], rows)
     np.testing.assert_allclose(answers[0], answers[1], rtol=0, atol=1e-12)
     yield from bound("Sinkhorn: lead on SciPy", {"": times[1] / times[0]}, "≥", 20)
+    if baseline:
+        yield from bound("Sinkhorn: lead on 0.1.0", {"": times[2] / times[0]}, "≥", 1.7)
     yield from bound("Sinkhorn: extra memory", {"": megabytes[0]}, "≤", 1, " MB")

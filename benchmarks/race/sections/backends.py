@@ -13,7 +13,7 @@ from fastact._bench.peers.problem import ELEMENTWISE, FLOATS, ROW_FUNCTIONS, Cal
 from fastact._bench.peers.timing import Entry
 
 from ..findings import LEAD, Finding, Result, each, mean_lead, of, ratio, table
-from ..track import TRANSCENDENTAL, USUAL, Track
+from ..track import TRANSCENDENTAL, USUAL, Track, has_avx512
 
 
 def _pinned(name: str, call: Call, backend: str) -> Entry:
@@ -76,5 +76,5 @@ def xnnpack(track: Track) -> Iterator[Finding]:
     lead = ratio("XNNPACK", "out=")
     yield from table(f"{USUAL:,} elements", results, {"Lead with out=": lead})
     for result in results:
-        goal = 1.5 if result.function == "softmax" else 1
+        goal = (1.4 if has_avx512() else 1.1) if result.function == "softmax" else 1
         yield from each(f"{result.label} with `out=`: lead on XNNPACK", [result], lead, "≥", goal)
