@@ -104,6 +104,17 @@ def test_a_backward_pass_overflows_only_if_its_result_does(name, temperature, dt
             assert_keeps(got[inside], reference.Promise(*(part[inside] for part in promise)))
 
 
+@pytest.mark.parametrize("dtype", FULL)
+@pytest.mark.parametrize("name", [name for name in WITH_OPTIONS if name in BACKWARD])
+def test_a_large_temperature_loses_no_probability_that_a_large_grad_lifts(name, dtype):
+    info = np.finfo(dtype)
+    x = np.log(float(info.tiny)) + np.random.default_rng(4).uniform(-30, 5, (200, 3))
+    x[:, 0] = 0
+    for octaves in (20, 59, info.maxexp - 41):
+        heat = 2.0**octaves
+        check(name, (x * heat).astype(dtype), grad_scale=heat * 2.0**37, temperature=heat)
+
+
 @pytest.mark.parametrize("dtype", FULL + HALF)
 @pytest.mark.parametrize("name", BACKWARD)
 def test_a_row_whose_grad_is_0_gets_zeros_whatever_it_holds(name, dtype):

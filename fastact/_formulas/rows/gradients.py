@@ -38,7 +38,8 @@ def regrowth(row: Row, shrink: Expr, size: Expr) -> Regrowth:
     fmt, heat = size.fmt, row.heat
     octaves = minimum(exponent_of(row.scale), fmt.bias - 1)
     exponent, room = octaves - (heat.exponent + exponent_of(shrink)), fmt.bias - headroom(fmt) - 4
-    head = clamp(exponent, -room, room)
+    # A small factor comes late as far as it can, or a small share would underflow before its grad.
+    head = clamp(exponent - clamp(exponent, -room, 0), -room, room)
     late = power_of_two(clamp(exponent - head, -fmt.bias, fmt.bias))
     alive = select(equal(size, 0), 0, real(constant(-1, fmt, "bits")))
     return Regrowth(
