@@ -39,7 +39,6 @@ def _checks(results: list[Result]) -> Iterator[Target]:
 
 def _run_here(name: str, track: Track, threads: int) -> list[Finding]:
     level_the_field(threads)
-    _ = track.baseline  # Before the peers: 0.1.0 imports its hooks for them by its usual name.
     return [*SECTIONS[name].run(track), *_checks(track.results)]
 
 

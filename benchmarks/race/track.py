@@ -1,7 +1,7 @@
 """What a section runs with: the user's filters, fresh sizes, the peers and the clock."""
 
 import functools
-import importlib.util
+import importlib
 import math
 import random
 import sys
@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
+from unittest.mock import patch
 
 import numpy as np
 
@@ -35,6 +36,11 @@ PIECEWISE_LINEAR = [
 TRANSCENDENTAL = [name for name in EVERY_FUNCTION if name not in (*PIECEWISE_LINEAR, *_ALGEBRAIC)]
 
 
+def _unload() -> dict[str, ModuleType]:
+    names = [name for name in sys.modules if name.partition(".")[0] == "fastact"]
+    return {name: sys.modules.pop(name) for name in names}
+
+
 @dataclass
 class Track:
     seed: int
@@ -57,14 +63,18 @@ class Track:
 
     @functools.cached_property
     def baseline(self) -> ModuleType | None:
-        """That checkout's package, under another name."""
+        """That checkout's package. It is imported while this one is out of the way."""
         if not self.baseline_path:
             return None
-        start = self.baseline_path / "fastact" / "__init__.py"
-        spec = importlib.util.spec_from_file_location("fastact_baseline", start)
-        assert spec and spec.loader
-        package = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(package)
+        own = _unload()
+        try:
+            with patch.object(sys, "path", [str(self.baseline_path), *sys.path]):
+                package = importlib.import_module("fastact")
+        finally:
+            _unload()
+            sys.modules.update(own)
+        if not Path(package.__path__[0]).samefile(self.baseline_path / "fastact"):
+            raise RuntimeError(f"{self.baseline_path} holds no fastact")
         if package.available_backends() != fastact.available_backends():
             raise RuntimeError(f"build the C extension in {self.baseline_path} first")
         package.set_num_threads(fastact.get_num_threads())
