@@ -1,8 +1,6 @@
 /* The table in fastact.h. The rest of the core trusts its arguments, so this checks them all. */
 #include "core.h"
 
-static bool is_dtype(fastact_dtype dtype) { return (unsigned)dtype <= FASTACT_BFLOAT16; }
-
 /* Numba's code is compiled under the GIL, which the caller need not have. */
 static int in_c(int backend) {
     return backend == FA_AUTO || backend == FA_NUMBA ? fa_best_c_backend() : backend;
@@ -20,7 +18,7 @@ static fastact_status apply(const fastact_kernel *found, fastact_dtype dtype, si
                             const fastact_input *inputs, int input_count,
                             const fastact_output *outputs, int output_count) {
     const fa_kernel *kernel = (const fa_kernel *)found;
-    if (!kernel || !is_dtype(dtype) || !inputs || !outputs ||
+    if (!kernel || !fa_is_float(dtype) || !inputs || !outputs ||
         input_count != kernel->data + kernel->parameters || output_count != kernel->outputs)
         return FASTACT_BAD_ARGUMENT;
     if (count > PTRDIFF_MAX) return FASTACT_BAD_LAYOUT;
@@ -86,7 +84,7 @@ static bool bind_all(fa_call *call, const fastact_row_call *given,
 
 static fastact_status rows_with(fastact_row_function function, const fastact_row_call *given,
                                 const fastact_row_options *options) {
-    if (!given || !is_dtype(given->dtype) || (unsigned)function >= FA_ROW_KERNEL_COUNT ||
+    if (!given || !fa_is_float(given->dtype) || (unsigned)function >= FA_ROW_KERNEL_COUNT ||
         !options || options->size != sizeof *options)
         return FASTACT_BAD_ARGUMENT;
     if ((unsigned)given->ndim > FASTACT_MAX_DIMS || (given->ndim && !given->shape) ||

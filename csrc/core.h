@@ -19,6 +19,8 @@
 #define FA_CACHE_LINE 64
 #define FA_UNUSED __attribute__((unused))
 #define FA_BIT(k) (1u << (k))
+#define FA_EACH_BIT(k, bits) \
+    for (unsigned k, rest = (bits); rest && (k = __builtin_ctz(rest), true); rest &= rest - 1)
 
 /* Beside those of fastact_dtype: the types of `where` and of `labels`. */
 enum { FA_BYTE = FASTACT_BFLOAT16 + 1, FA_INT64 };
@@ -32,6 +34,14 @@ static inline size_t fa_itemsize(int dtype) {
 static inline int fa_working(int dtype) {
     return dtype == FASTACT_FLOAT64 ? FASTACT_FLOAT64 : FASTACT_FLOAT32;
 }
+
+/* A number of either working type. */
+typedef union {
+    float single;
+    double twice;
+} fa_number;
+
+static inline bool fa_is_float(int dtype) { return (unsigned)dtype <= FASTACT_BFLOAT16; }
 
 /* ---- pool.c ---- */
 
@@ -51,9 +61,6 @@ FA_EXPORT void fastact_set_num_threads(int threads);
 enum { FA_AVX512, FA_AVX2, FA_NEON, FA_PORTABLE, FA_NUMBA, FA_BACKENDS, FA_AUTO = -1 };
 enum { FA_SIZE_CLASSES = 3 };
 
-/* What tuning chose, per working type and size class: a backend plus 1, or 0. */
-typedef _Atomic unsigned char fa_choices[2][FA_SIZE_CLASSES];
-
 bool fa_backend_runs(int backend);
 int fa_best_c_backend(void);
 /* The calling thread's pin, else the process's default, else FA_AUTO. */
@@ -65,7 +72,8 @@ void fa_set_default_backend(int backend);
 /* ---- operands.c ---- */
 
 #define FA_MAX_OPERANDS 12
-#define FA_FEW_AXES 6
+/* The call's own axes, then what collecting them takes: for rows, twice as many and four more. */
+#define FA_AXES_ROOM(ndim) (3 * (ndim) + 4)
 
 typedef struct {
     size_t length;
@@ -75,13 +83,13 @@ typedef struct {
 /* Arrays that are broadcast to one shape. */
 typedef struct {
     int ndim;
-    fa_axis *axes;
+    fa_axis *axes, *spare;
     uint64_t along;   /* One bit for each axis that rows run along. */
     unsigned present; /* One bit for each operand, and the same for those with a value per row. */
     unsigned per_row;
     char *data[FA_MAX_OPERANDS];
     int dtypes[FA_MAX_OPERANDS];
-    fa_axis few[FA_FEW_AXES];
+    fa_axis few[FA_AXES_ROOM(4)]; /* Or they are on the heap. */
 } fa_call;
 
 /* Whatever it returns, fa_end_call() must follow. */
@@ -96,12 +104,14 @@ bool fa_bind(fa_call *call, int k, const void *data, int dtype, int ndim, const 
 /* An operand that is `written` holds no element twice, and shares none with another operand,
  * unless that is an input with the very same elements. */
 fastact_status fa_check_overlap(const fa_call *call, unsigned written);
-/* Copy the axes that rows run along, or the others, if there is `room`. They are sorted by the
- * strides of the operands in `deciding`, slowest first, and merged where every operand allows it.
- * Returns how many there are, at least 1, or else 0. */
-int fa_collect_axes(fa_axis *axes, int room, const fa_call *call, bool along, unsigned deciding);
+/* Copy the axes that rows run along, or the others. They are sorted by the strides of the operands
+ * in `deciding`, slowest first, and merged where all allow it. Returns their number, never 0. */
+int fa_collect_axes(fa_axis *axes, const fa_call *call, bool along, unsigned deciding);
 /* Whether a number of this working type is positive and finite, or else 0 of either sign. */
 bool fa_is_positive(const void *value, int working, bool or_zero);
+/* Copy 16-bit elements as they are. */
+void fa_copy_halves(char *to, ptrdiff_t to_stride, const char *from, ptrdiff_t stride,
+                    size_t count);
 
 /* ---- gather.h ---- */
 
@@ -138,7 +148,7 @@ typedef struct {
     int loop;          /* Its place in a unit, or -1 for a user's kernel, which has no C. */
     bool unit_grad;    /* The C loop is the backward pass, and takes grad = 1 first. */
     int cost[2];
-    fa_choices choices;
+    unsigned char choices[2][FA_SIZE_CLASSES]; /* What tuning chose: a backend plus 1, or 0. */
     _Atomic(fa_loop *) numba[2];
 } fa_kernel;
 

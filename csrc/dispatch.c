@@ -1,18 +1,8 @@
 /* Which backends this CPU runs, and which one a call takes. */
 #include "core.h"
 
-#define DECLARE(isa)                                                                  \
-    extern const fa_elementwise_unit fa_elementwise_##isa##_f32, fa_elementwise_##isa##_f64; \
-    extern const fa_row_unit fa_rows_##isa##_f32, fa_rows_##isa##_f64
-#define UNIT(kind, isa) {&fa_##kind##_##isa##_f32, &fa_##kind##_##isa##_f64}
-
-DECLARE(portable);
-
 #if defined(__x86_64__)
 #include <cpuid.h>
-DECLARE(avx512);
-DECLARE(avx2);
-#define VECTOR_UNITS(kind) [FA_AVX512] = UNIT(kind, avx512), [FA_AVX2] = UNIT(kind, avx2),
 
 static unsigned detect(void) {
     unsigned a, b, c, d, saved;
@@ -26,22 +16,10 @@ static unsigned detect(void) {
     return 1u << FA_AVX2 | (unsigned)wide << FA_AVX512;
 }
 #elif defined(__aarch64__)
-DECLARE(neon);
-#define VECTOR_UNITS(kind) [FA_NEON] = UNIT(kind, neon),
 static unsigned detect(void) { return 1u << FA_NEON; }
 #else
-#define VECTOR_UNITS(kind)
 static unsigned detect(void) { return 0; }
 #endif
-
-const fa_elementwise_unit *const fa_elementwise_units[FA_NUMBA][2] = {
-    VECTOR_UNITS(elementwise)[FA_PORTABLE] = UNIT(elementwise, portable)};
-const fa_row_unit *const fa_row_units[FA_NUMBA][2] = {
-    VECTOR_UNITS(rows)[FA_PORTABLE] = UNIT(rows, portable)};
-
-fa_kernel fa_kernels[FA_KERNEL_COUNT] = {FA_KERNELS};
-fa_program fa_programs[FA_PROGRAM_COUNT] = {FA_PROGRAMS};
-const fa_row_kernel fa_row_kernels[FA_ROW_KERNEL_COUNT] = {FA_ROW_KERNELS};
 
 static _Atomic int default_backend = FA_AUTO;
 static _Thread_local int pin = FA_BACKENDS;
@@ -73,7 +51,7 @@ int fa_choose(const fa_kernel *kernel, int dtype, size_t count) {
     const int pinned = fa_pinned_backend(), working = fa_working(dtype);
     if (pinned != FA_AUTO) return pinned;
     const int size = size_class(count), best = fa_best_c_backend();
-    const int tuned = kernel->choices[working][size] - 1;
+    const int tuned = __atomic_load_n(&kernel->choices[working][size], __ATOMIC_RELAXED) - 1;
     if (tuned != FA_AUTO && tuned != FA_NUMBA) return tuned;
     /* Numba targets this very CPU, which pays for compiling where there is no vector C. */
     if (best == FA_PORTABLE && size == FA_SIZE_CLASSES - 1) return FA_NUMBA;

@@ -2,7 +2,7 @@
 #include "core.h"
 #include "float_mode.h"
 
-/* The operands share this much of the stack. Each gets whole blocks, which have at most this size. */
+/* The operands share this much of the stack. Each gets whole blocks, of at most this size. */
 #define BLOCK_BYTES FA_NUMBA_BLOCK_BYTES
 #define BUFFER_BYTES (FA_MAX_OPERANDS * BLOCK_BYTES)
 /* From this many elements on, it pays to align the stores. */
@@ -16,8 +16,8 @@ typedef struct {
     fa_loop *loop;
     size_t block, buffer_bytes;
     int dtype, data, inputs, total;
-    bool widens;  /* The data is narrower than the working type, and reaches the loop as that. */
-    bool apart;   /* No output overlaps an input, so elements may be computed twice. */
+    bool widens; /* The data has 16 bits, and the loop is Numba's, which takes only float32. */
+    bool apart;  /* No output overlaps an input, so elements may be computed twice. */
     bool streams;
     char *operands[FA_MAX_OPERANDS];
     ptrdiff_t sizes[FA_MAX_OPERANDS], strides[FA_MAX_OPERANDS], row_strides[FA_MAX_OPERANDS];
@@ -38,14 +38,18 @@ static bool is_data(const Job *job, int k) { return k < job->data || k >= job->i
 /* Move `count` elements of operand k into its buffer, or out of it. */
 static void transfer(const Job *job, int k, char *operand, char *buffer, size_t count) {
     const bool input = k < job->inputs, widened = job->widens && is_data(job, k);
-    if (!widened && job->strides[k] == job->sizes[k]) {
-        memcpy(input ? buffer : operand, input ? operand : buffer, count * (size_t)job->sizes[k]);
-        return;
+    const ptrdiff_t stride = job->strides[k];
+    if (!widened && stride == job->sizes[k]) {
+        memcpy(input ? buffer : operand, input ? operand : buffer, count * (size_t)stride);
+    } else if (!widened && job->sizes[k] == 2) {
+        input ? fa_copy_halves(buffer, 2, operand, stride, count)
+              : fa_copy_halves(operand, stride, buffer, 2, count);
+    } else {
+        const int working = fa_working(job->dtype);
+        const fa_row_unit *unit = fa_row_units[fa_best_c_backend()][working];
+        const fa_panel panel = {operand, 0, stride, widened ? job->dtype : working};
+        (input ? unit->gather : unit->scatter)((fa_lines){buffer, 0}, &panel, 1, count);
     }
-    const int working = fa_working(job->dtype);
-    const fa_row_unit *unit = fa_row_units[fa_best_c_backend()][working];
-    const fa_panel panel = {operand, 0, job->strides[k], widened ? job->dtype : working};
-    (input ? unit->gather : unit->scatter)((fa_lines){buffer, 0}, &panel, 1, count);
 }
 
 /* What fits the buffers. An operand goes through its own unless the loop can take it as it is. */
@@ -176,10 +180,7 @@ void fa_apply(const fa_kernel *kernel, int backend, int dtype, char *const *oper
                     strides[k], rows > 1 ? row_strides[k] : 0);
 
     job.buffer_bytes = BUFFER_BYTES / (unsigned)job.total & -BLOCK_BYTES;
-    bool strided = false;
-    for (int k = 0; dtype != working && k < job.total; k++)
-        strided |= is_data(&job, k) && job.strides[k] != job.sizes[k] && (job.strides[k] || k >= job.inputs);
-    job.widens = dtype != working && (strided || backend == FA_NUMBA);
+    job.widens = dtype != working && backend == FA_NUMBA;
 
     Overlap worst = APART;
     for (int output = job.inputs; output < job.total; output++)

@@ -9,23 +9,19 @@ FA_INLINE char *element(fa_panel panel, size_t outer, size_t inner) {
 }
 
 /* One element at a time, with the longer side as the inner loop. */
-#define MOVE_EACH(own_type, other_type)                                                       \
-    do {                                                                                      \
-        const bool turned = inner < 8 && inner < outer;                                       \
-        const ptrdiff_t own_step = turned ? lines.pitch : (ptrdiff_t)sizeof(own_type);        \
-        const ptrdiff_t step = turned ? panel.outer : panel.inner;                            \
-        const ptrdiff_t run = (ptrdiff_t)(turned ? outer : inner); \
-        for (size_t j = 0; j < (turned ? inner : outer); j++) {                               \
-            char *own = turned ? lines.at + j * sizeof(own_type) : (char *)line(lines, j);    \
-            char *other = turned ? element(panel, 0, j) : element(panel, j, 0);               \
-            _Pragma("GCC unroll 4") for (ptrdiff_t i = 0; i < run; i++) { \
-                if (gather)                                                                   \
-                    *(own_type *)(own + i * own_step) = (own_type) * (other_type *)(other + i * step); \
-                else                                                                          \
-                    *(other_type *)(other + i * step) = (other_type) * (own_type *)(own + i * own_step); \
-            }                                                                                 \
-        }                                                                                     \
-    } while (0)
+FA_INLINE void move_each(fa_lines lines, fa_panel panel, size_t outer, size_t inner, size_t size,
+                         bool gather) {
+    const bool turned = inner < 8 && inner < outer;
+    const ptrdiff_t own_step = turned ? lines.pitch : (ptrdiff_t)size;
+    const ptrdiff_t step = turned ? panel.outer : panel.inner, run = turned ? outer : inner;
+    for (size_t j = 0; j < (turned ? inner : outer); j++) {
+        char *own = turned ? lines.at + j * size : (char *)line(lines, j);
+        char *other = turned ? element(panel, 0, j) : element(panel, j, 0);
+        _Pragma("GCC unroll 4") for (ptrdiff_t i = 0; i < run; i++)
+            gather ? memcpy(own + i * own_step, other + i * step, size)
+                   : memcpy(other + i * step, own + i * own_step, size);
+    }
+}
 
 /* ---- The working type ---- */
 
@@ -41,25 +37,27 @@ FA_INLINE void transpose_quads(V v[QUAD]) {
 }
 
 /* W entries of QUAD lines, from or to the first QUAD elements of W columns. */
-FA_INLINE void transpose_step(char *own, ptrdiff_t pitch, char *column, ptrdiff_t stride, bool gather) {
+FA_INLINE void transpose_step(char *own, ptrdiff_t pitch, char *column, ptrdiff_t stride,
+                              bool gather) {
     V v[QUAD];
     FA_UNROLLED for (int q = 0; q < QUAD; q++)
         v[q] = gather ? v_load_quads(column + q * stride, QUAD * stride) : v_load(own + q * pitch);
     transpose_quads(v);
     FA_UNROLLED for (int q = 0; q < QUAD; q++)
-        gather ? v_store(own + q * pitch, v[q]) : v_store_quads(column + q * stride, QUAD * stride, v[q]);
+        gather ? v_store(own + q * pitch, v[q])
+               : v_store_quads(column + q * stride, QUAD * stride, v[q]);
 }
 
 /* For a panel that is contiguous down its columns, with outer >= QUAD and inner >= W. The last step
  * in each direction overlaps the one before. */
 FA_INLINE void transpose(fa_lines lines, fa_panel panel, size_t outer, size_t inner, bool gather) {
-    const size_t last = outer - QUAD;
+    const ptrdiff_t last = (ptrdiff_t)outer - QUAD, pitch = lines.pitch;
     for (size_t next = 0; next < inner; next += W) {
         const size_t i = FA_MIN(next, inner - W);
-        char *own = (char *)(line(lines, 0) + i), *column = panel.data + (ptrdiff_t)i * panel.inner;
-        for (size_t o = 0; o < last; o += QUAD)
-            transpose_step(own + (ptrdiff_t)o * lines.pitch, lines.pitch, column + o * sizeof(T), panel.inner, gather);
-        transpose_step(own + (ptrdiff_t)last * lines.pitch, lines.pitch, column + last * sizeof(T), panel.inner, gather);
+        char *own = (char *)(line(lines, 0) + i), *column = element(panel, 0, i);
+        for (ptrdiff_t o = 0; o < last; o += QUAD)
+            transpose_step(own + o * pitch, pitch, column + o * sizeof(T), panel.inner, gather);
+        transpose_step(own + last * pitch, pitch, column + last * sizeof(T), panel.inner, gather);
     }
 }
 
@@ -117,12 +115,28 @@ FA_INLINE void move(fa_lines lines, fa_panel panel, size_t outer, size_t inner, 
     else if (wide && gather)
         move_lines(lines, panel, panel.inner, outer, inner, true);
     else
-        MOVE_EACH(T, T);
+        move_each(lines, panel, outer, inner, size, gather);
 }
 
 /* ---- Other floating-point types ---- */
 
 typedef FA_PICK(double, float) OtherWidth;
+
+/* The `halves` are contiguous, and have room for a vector. The last vector overlaps the others. */
+FA_INLINE void convert_halves(T *own, char *halves, int dtype, size_t count, bool gather) {
+    const size_t part = FA_MIN(count, (size_t)W);
+    for (size_t next = 0; next < count; next += W) {
+        const size_t i = FA_MIN(next, count - part);
+        V v = {0};
+        if (gather) {
+            load_as(dtype, &v, halves + 2 * i, 1, false);
+            part == W ? v_store(own + i, v) : (void)memcpy(own, &v, part * sizeof(T));
+        } else {
+            part == W ? (void)(v = v_load(own + i)) : (void)memcpy(&v, own, part * sizeof(T));
+            store_as(dtype, halves + 2 * i, &v, 1, false, true);
+        }
+    }
+}
 
 FA_INLINE void convert_line(T *own, char *other, ptrdiff_t stride, int dtype, size_t count,
                             bool gather) {
@@ -130,27 +144,22 @@ FA_INLINE void convert_line(T *own, char *other, ptrdiff_t stride, int dtype, si
         if (stride == sizeof(OtherWidth))
             for (size_t i = 0; i < count; i++) own[i] = (T)((const OtherWidth *)other)[i];
         else
-            for (ptrdiff_t i = 0; i < (ptrdiff_t)count; i++) own[i] = (T) * (OtherWidth *)(other + i * stride);
+            for (ptrdiff_t i = 0; i < (ptrdiff_t)count; i++)
+                own[i] = (T) * (OtherWidth *)(other + i * stride);
         return;
     }
-    const size_t part = FA_MIN(count, (size_t)W);
-    for (size_t next = 0; next < count; next += W) {
-        const size_t i = FA_MIN(next, count - part);
-        const bool packed = stride == 2 && part == W;
-        uint16_t halves[W] = {0};
-        char *narrow = packed ? other + 2 * i : (char *)halves;
-        V v = {0};
-        if (gather) {
-            for (size_t j = 0; !packed && j < part; j++)
-                halves[j] = *(uint16_t *)(other + (ptrdiff_t)(i + j) * stride);
-            load_as(dtype, &v, narrow, 1, false);
-            part == W ? v_store(own + i, v) : (void)memcpy(own, &v, part * sizeof(T));
-        } else {
-            part == W ? (void)(v = v_load(own + i)) : (void)memcpy(&v, own, part * sizeof(T));
-            store_as(dtype, narrow, &v, 1, false, true);
-            for (size_t j = 0; !packed && j < part; j++)
-                *(uint16_t *)(other + (ptrdiff_t)(i + j) * stride) = halves[j];
-        }
+    if (stride == 2 && count >= W) {
+        convert_halves(own, other, dtype, count, gather);
+        return;
+    }
+    enum { RUN = 128 };
+    uint16_t halves[RUN];
+    memset(halves, 0, W * sizeof *halves);
+    for (size_t i = 0; i < count; i += RUN, other += RUN * stride) {
+        const size_t run = FA_MIN(count - i, RUN);
+        if (gather) fa_copy_halves((char *)halves, 2, other, stride, run);
+        convert_halves(own + i, (char *)halves, dtype, run, gather);
+        if (!gather) fa_copy_halves(other, stride, (char *)halves, 2, run);
     }
 }
 
@@ -170,19 +179,22 @@ FA_INLINE void convert_columns(fa_lines lines, fa_panel panel, size_t outer, siz
             const fa_panel between = {(char *)converted, sizeof(T), down * sizeof(T), FA_DTYPE};
             if (!gathers) scatter(own, &between, down, across);
             for (size_t j = 0; j < (dense ? 1 : across); j++)
-                convert_line(converted + j * down, element(panel, o, i + j), panel.outer, panel.dtype,
-                             dense ? down * across : down, gathers);
+                convert_line(converted + j * down, element(panel, o, i + j), panel.outer,
+                             panel.dtype, dense ? down * across : down, gathers);
             if (gathers) gather(own, &between, down, across);
         }
 }
 
-FA_INLINE void convert(fa_lines lines, fa_panel panel, size_t outer, size_t inner, bool gathers) {
+/* Not inlined, so that only a call that converts has its room on the stack. */
+FA_FUNCTION __attribute__((noinline)) void convert(fa_lines lines, fa_panel panel, size_t outer,
+                                                   size_t inner, bool gathers) {
     const ptrdiff_t size = (ptrdiff_t)fa_itemsize(panel.dtype);
     if (outer > 1 && panel.outer == size && panel.inner != size)
         convert_columns(lines, panel, outer, inner, gathers);
     else
         for (size_t o = 0; o < outer; o++)
-            convert_line(line(lines, o), element(panel, o, 0), panel.inner, panel.dtype, inner, gathers);
+            convert_line(line(lines, o), element(panel, o, 0), panel.inner, panel.dtype, inner,
+                         gathers);
 }
 
 /* ---- Bytes ---- */
@@ -212,7 +224,6 @@ FA_INLINE void transpose_bytes(char *to, ptrdiff_t pitch, const char *from, ptrd
 }
 
 FA_FUNCTION void gather_bytes(fa_lines lines, fa_panel panel, size_t outer, size_t inner) {
-    const bool gather = true;
     if (inner >= 8 && (panel.inner == 0 || panel.inner == 1)) {
         for (size_t o = 0; o < outer; o++)
             panel.inner ? memcpy(line(lines, o), element(panel, o, 0), inner)
@@ -221,20 +232,15 @@ FA_FUNCTION void gather_bytes(fa_lines lines, fa_panel panel, size_t outer, size
         for (size_t next_i = 0; next_i < inner; next_i += 8)
             for (size_t next_o = 0; next_o < outer; next_o += 8) {
                 const size_t i = FA_MIN(next_i, inner - 8), o = FA_MIN(next_o, outer - 8);
-                transpose_bytes((char *)line(lines, o) + i, lines.pitch, element(panel, o, i), panel.inner);
+                transpose_bytes((char *)line(lines, o) + i, lines.pitch, element(panel, o, i),
+                                panel.inner);
             }
     } else {
-        MOVE_EACH(uint8_t, uint8_t);
+        move_each(lines, panel, outer, inner, 1, true);
     }
 }
 
 /* ---- Any type ---- */
-
-/* Apart, so that only a call that converts has its room on the stack. */
-FA_FUNCTION __attribute__((noinline)) void convert_either_way(fa_lines lines, const fa_panel *panel,
-                                                              size_t outer, size_t inner, bool gathers) {
-    gathers ? convert(lines, *panel, outer, inner, true) : convert(lines, *panel, outer, inner, false);
-}
 
 FA_FUNCTION void gather(fa_lines lines, const fa_panel *panel, size_t outer, size_t inner) {
     if (panel->dtype == FA_DTYPE)
@@ -242,12 +248,12 @@ FA_FUNCTION void gather(fa_lines lines, const fa_panel *panel, size_t outer, siz
     else if (panel->dtype == FA_BYTE)
         gather_bytes(lines, *panel, outer, inner);
     else
-        convert_either_way(lines, panel, outer, inner, true);
+        convert(lines, *panel, outer, inner, true);
 }
 
 FA_FUNCTION void scatter(fa_lines lines, const fa_panel *panel, size_t outer, size_t inner) {
     if (panel->dtype == FA_DTYPE)
         move(lines, *panel, outer, inner, false);
     else
-        convert_either_way(lines, panel, outer, inner, false);
+        convert(lines, *panel, outer, inner, false);
 }

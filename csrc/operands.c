@@ -4,13 +4,15 @@
 fastact_status fa_begin_call(fa_call *call, int ndim, const ptrdiff_t *shape) {
     call->ndim = ndim;
     call->along = call->present = call->per_row = 0;
-    call->axes = ndim <= FA_FEW_AXES ? call->few : malloc((size_t)ndim * sizeof(fa_axis));
+    const size_t bytes = FA_AXES_ROOM(ndim) * sizeof(fa_axis);
+    call->axes = bytes <= sizeof call->few ? call->few : malloc(bytes);
     if (!call->axes) return FASTACT_NO_MEMORY;
+    call->spare = call->axes + ndim;
     ptrdiff_t elements = 1;
     for (int d = 0; d < ndim; d++) {
         if (shape[d] < 0 || __builtin_mul_overflow(elements, FA_MAX(shape[d], 1), &elements))
             return FASTACT_BAD_LAYOUT;
-        call->axes[d] = (fa_axis){.length = (size_t)shape[d]};
+        call->axes[d].length = (size_t)shape[d];
     }
     return FASTACT_OK;
 }
@@ -60,19 +62,17 @@ static size_t length_for(const fa_call *call, int k, int d) {
 
 /* Returns whether its addresses exist. */
 static bool measure(Extent *extent, const fa_call *call, int k) {
-    extent->low = (intptr_t)call->data[k];
-    extent->high = extent->low + (intptr_t)fa_itemsize(call->dtypes[k]);
+    intptr_t low = (intptr_t)call->data[k], high = low + (intptr_t)fa_itemsize(call->dtypes[k]);
     bool empty = false;
     for (int d = 0; d < call->ndim; d++) {
-        const ptrdiff_t stride = call->axes[d].strides[k],
-                        length = (ptrdiff_t)length_for(call, k, d);
-        intptr_t reach, *end = stride < 0 ? &extent->low : &extent->high;
+        intptr_t reach, length = (intptr_t)length_for(call, k, d);
         empty |= !length;
-        if (__builtin_mul_overflow(FA_MAX(length - 1, 0), stride, &reach) ||
-            __builtin_add_overflow(*end, reach, end))
+        if (__builtin_mul_overflow(FA_MAX(length - 1, 0), call->axes[d].strides[k], &reach) ||
+            __builtin_add_overflow(low, FA_MIN(reach, 0), &low) ||
+            __builtin_add_overflow(high, FA_MAX(reach, 0), &high))
             return false;
     }
-    if (empty) *extent = (Extent){0, 0};
+    *extent = empty ? (Extent){0, 0} : (Extent){low, high};
     return true;
 }
 
@@ -102,15 +102,12 @@ static bool move_alike(const fa_call *call, int a, int b) {
 
 fastact_status fa_check_overlap(const fa_call *call, unsigned written) {
     Extent extents[FA_MAX_OPERANDS];
-    for (unsigned rest = call->present; rest; rest &= rest - 1)
-        if (!measure(&extents[__builtin_ctz(rest)], call, __builtin_ctz(rest)))
-            return FASTACT_BAD_LAYOUT;
-    for (unsigned outputs = written & call->present; outputs; outputs &= outputs - 1) {
-        const int out = __builtin_ctz(outputs);
+    FA_EACH_BIT(k, call->present)
+        if (!measure(&extents[k], call, k)) return FASTACT_BAD_LAYOUT;
+    FA_EACH_BIT(out, written & call->present) {
         if (extents[out].low == extents[out].high) continue;
         if (!is_nested(call, out, 1, 0)) return FASTACT_OVERLAP;
-        for (unsigned rest = call->present & ~FA_BIT(out); rest; rest &= rest - 1) {
-            const int k = __builtin_ctz(rest);
+        FA_EACH_BIT(k, call->present & ~FA_BIT(out)) {
             if (extents[k].high <= extents[out].low || extents[out].high <= extents[k].low)
                 continue;
             /* Two outputs may interleave, as the halves of an axis do. */
@@ -127,17 +124,15 @@ fastact_status fa_check_overlap(const fa_call *call, unsigned written) {
 
 static size_t pace(const fa_axis *axis, unsigned deciding) {
     size_t total = 0;
-    for (; deciding; deciding &= deciding - 1)
-        total += (size_t)labs(axis->strides[__builtin_ctz(deciding)]);
+    FA_EACH_BIT(k, deciding) total += (size_t)labs(axis->strides[k]);
     return total - 1; /* An axis along which nothing moves is the slowest. */
 }
 
-int fa_collect_axes(fa_axis *axes, int room, const fa_call *call, bool along, unsigned deciding) {
+int fa_collect_axes(fa_axis *axes, const fa_call *call, bool along, unsigned deciding) {
     int count = 0;
     for (int d = 0; d < call->ndim; d++) {
         const fa_axis *axis = &call->axes[d];
         if ((call->along >> d & 1) != along || axis->length == 1) continue;
-        if (count == room) return 0;
         int at = count++;
         for (; at && pace(&axes[at - 1], deciding) < pace(axis, deciding); at--)
             axes[at] = axes[at - 1];
@@ -148,15 +143,10 @@ int fa_collect_axes(fa_axis *axes, int room, const fa_call *call, bool along, un
     int last = 0;
     for (int d = 1; d < count; d++) {
         bool joins = true;
-        for (unsigned rest = call->present; rest; rest &= rest - 1) {
-            const int k = __builtin_ctz(rest);
+        FA_EACH_BIT(k, call->present)
             joins &= (size_t)axes[last].strides[k] == (size_t)axes[d].strides[k] * axes[d].length;
-        }
-        if (joins)
-            axes[d].length *= axes[last].length;
-        else
-            last++;
-        axes[last] = axes[d];
+        if (joins) axes[d].length *= axes[last].length;
+        axes[joins ? last : ++last] = axes[d];
     }
     return last + 1;
 }
@@ -169,4 +159,17 @@ bool fa_is_positive(const void *value, int working, bool or_zero) {
     narrow ? memcpy(&single, value, 4) : memcpy(&bits, value, 8);
     if (narrow) bits = (uint64_t)single << 32;
     return bits << 1 ? bits < (narrow ? 0x7f80ull : 0x7ff0ull) << 48 : or_zero;
+}
+
+/* Stores are scarcer than loads, so contiguous elements are put together first. */
+void fa_copy_halves(char *to, ptrdiff_t to_stride, const char *from, ptrdiff_t stride,
+                    size_t count) {
+    for (; to_stride == 2 && count >= 8; count -= 8, to += 16, from += 8 * stride) {
+        uint16_t __attribute__((vector_size(16))) packed = {0};
+        _Pragma("GCC unroll 8") for (int i = 0; i < 8; i++)
+            packed[i] = *(const uint16_t *)(from + i * stride);
+        memcpy(to, &packed, 16);
+    }
+    _Pragma("GCC unroll 4") for (ptrdiff_t i = 0; i < (ptrdiff_t)count; i++)
+        memcpy(to + i * to_stride, from + i * stride, 2);
 }

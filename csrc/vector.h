@@ -77,8 +77,8 @@ FA_INLINE V v_count(ptrdiff_t first) {
     return v_load(iota) + (T)first;
 }
 
-/* Both a and b consist of runs of `apart` lanes, in pairs. v_lower() puts the first run of each pair
- * of a beside that of b, and v_upper() the second. */
+/* Both a and b consist of runs of `apart` lanes, in pairs. v_lower() puts the first run of each
+ * pair of a beside that of b, and v_upper() the second. */
 FA_INLINE V v_runs(V a, V b, int apart, int skip) {
 #ifdef __clang__
     V runs = a;
@@ -100,8 +100,8 @@ FA_INLINE bool v_any(V value) {
 }
 
 /* One of eight constants, by the lowest three bits of each lane. */
-#define U_LOOKUP(index, ...)                                \
-    ({                                                      \
+#define U_LOOKUP(index, ...)                                   \
+    ({                                                         \
         static const _Alignas(64) UT table[8] = {__VA_ARGS__}; \
-        u_lookup(table, index);                             \
+        u_lookup(table, index);                                \
     })

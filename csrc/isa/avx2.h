@@ -1,19 +1,12 @@
 /* x86-64 with AVX2, FMA and F16C. one_quad.h says what each operation does. */
-#ifdef __x86_64__
-#include <immintrin.h>
-
 #define FA_VECTOR_BYTES 32
 #define FA_FEW_REGISTERS
 #define FA_TARGET __attribute__((target("avx2,fma,f16c")))
-#include "../vector.h"
-
 #define OP(name) FA_PASTE(_mm256_##name, FA_PICK(_ps, _pd))
+#include "x86.h"
+
 typedef U M;
 
-FA_INLINE V v_fma(V a, V b, V c) { return OP(fmadd)(a, b, c); }
-FA_INLINE V v_sqrt(V a) { return OP(sqrt)(a); }
-FA_INLINE V v_min(V a, V b) { return OP(min)(a, b); }
-FA_INLINE V v_max(V a, V b) { return OP(max)(a, b); }
 FA_INLINE M v_lt(V a, V b) { return (M)OP(cmp)(a, b, _CMP_LT_OQ); }
 FA_INLINE M v_le(V a, V b) { return (M)OP(cmp)(a, b, _CMP_LE_OQ); }
 FA_INLINE M v_eq(V a, V b) { return (M)OP(cmp)(a, b, _CMP_EQ_OQ); }
@@ -43,12 +36,6 @@ FA_INLINE U u_lookup(const UT *table, U index) {
     return (U)_mm256_blend_epi32(low, _mm256_slli_epi64(high, 32), 0xaa);
 #endif
 }
-
-FA_INLINE void v_stream(void *to, V value) { OP(stream)((T *)to, value); }
-FA_INLINE void v_stream_fence(void) { _mm_sfence(); }
-
-FA_INLINE V v_zip_low(V a, V b) { return OP(unpacklo)(a, b); }
-FA_INLINE V v_zip_high(V a, V b) { return OP(unpackhi)(a, b); }
 
 FA_INLINE V v_load_quads(const char *from, ptrdiff_t stride) {
     return (V)_mm256_loadu2_m128((const float *)(from + stride), (const float *)from);
@@ -84,5 +71,4 @@ FA_INLINE void u_store_u16(void *to, U value) {
     const __m128i high = _mm256_extracti128_si256((__m256i)value, 1);
     _mm_storeu_si128(to, _mm_packus_epi32(_mm256_castsi256_si128((__m256i)value), high));
 }
-#endif
 #endif

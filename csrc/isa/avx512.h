@@ -1,21 +1,14 @@
 /* x86-64 with AVX-512 F and DQ. one_quad.h says what each operation does. */
-#ifdef __x86_64__
-#include <immintrin.h>
-
 #define FA_VECTOR_BYTES 64
 #ifndef FA_TARGET /* Emulated intrinsics need none. */
 #define FA_TARGET __attribute__((target("avx512f,avx512dq,fma")))
 #endif
-#include "../vector.h"
-
 #define OP(name) FA_PASTE(_mm512_##name, FA_PICK(_ps, _pd))
+#include "x86.h"
+
 #define COMPARE FA_PICK(_mm512_cmp_ps_mask, _mm512_cmp_pd_mask)
 typedef FA_PICK(__mmask16, __mmask8) M;
 
-FA_INLINE V v_fma(V a, V b, V c) { return OP(fmadd)(a, b, c); }
-FA_INLINE V v_sqrt(V a) { return OP(sqrt)(a); }
-FA_INLINE V v_min(V a, V b) { return OP(min)(a, b); }
-FA_INLINE V v_max(V a, V b) { return OP(max)(a, b); }
 FA_INLINE M v_lt(V a, V b) { return COMPARE(a, b, _CMP_LT_OQ); }
 FA_INLINE M v_le(V a, V b) { return COMPARE(a, b, _CMP_LE_OQ); }
 FA_INLINE M v_eq(V a, V b) { return COMPARE(a, b, _CMP_EQ_OQ); }
@@ -31,12 +24,6 @@ FA_INLINE U u_lookup(const UT *table, U index) {
     FA_UNROLLED for (int i = 0; i < W; i++) repeated[i] = table[i % 8];
     return (U)OP(permutexvar)((__m512i)index, (V)repeated);
 }
-
-FA_INLINE void v_stream(void *to, V value) { OP(stream)((T *)to, value); }
-FA_INLINE void v_stream_fence(void) { _mm_sfence(); }
-
-FA_INLINE V v_zip_low(V a, V b) { return OP(unpacklo)(a, b); }
-FA_INLINE V v_zip_high(V a, V b) { return OP(unpackhi)(a, b); }
 
 FA_INLINE V v_load_quads(const char *from, ptrdiff_t stride) {
     __m512 all = _mm512_castps128_ps512(_mm_loadu_ps((const float *)from));
@@ -74,5 +61,4 @@ FA_INLINE U u_load_u16(const void *from) {
 FA_INLINE void u_store_u16(void *to, U value) {
     _mm256_storeu_si256(to, _mm512_cvtepi32_epi16((__m512i)value));
 }
-#endif
 #endif

@@ -1,5 +1,4 @@
 /* 64-bit Arm. */
-#ifdef __aarch64__
 #include <arm_neon.h>
 
 #define FA_VECTOR_BYTES 16
@@ -34,5 +33,4 @@ FA_INLINE U u_lookup(const UT *table, U index) {
     const U bytes = (U)((twice & 7) * 0x08080808) + 0x0706050403020100;
     return (U)vqtbl4q_u8(vld1q_u8_x4((const uint8_t *)table), (uint8x16_t)bytes);
 }
-#endif
 #endif

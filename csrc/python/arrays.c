@@ -88,12 +88,3 @@ PyObject *fa_bind_output(fa_call *call, int k, PyObject *given, PyArray_Descr *t
     if (given && !fa_bind_array(call, k, given, keepdims ? 0 : reduced)) Py_CLEAR(given);
     return given;
 }
-
-PyObject *fa_pass_on(PyObject *function, PyObject *const *args, Py_ssize_t count) {
-    PyObject *all = PyTuple_New(count);
-    if (!all) return NULL;
-    for (Py_ssize_t k = 0; k < count; k++) PyTuple_SetItem(all, k, Py_NewRef(args[k]));
-    PyObject *result = PyObject_CallObject(function, all);
-    Py_DECREF(all);
-    return result;
-}

@@ -1,16 +1,19 @@
-/* What Python calls through cffi, which reads this file: so no preprocessor lines. A kernel is
- * passed by its address. Calls on arrays cost less as the Python functions in `exports`. */
+/* What Python uses through cffi, which reads this file: so no preprocessor lines, and "..." for
+ * the members that it does not need. Calls on arrays cost less as the functions in `exports`. */
+typedef struct {
+    int data, parameters, outputs, loop, cost[2];
+    unsigned char choices[2][3];
+    ...;
+} fa_kernel;
+typedef struct { fa_kernel *kernel; int dtype; } fa_ufunc_loop;
+typedef struct { size_t vector; ...; } fa_row_routines;
+typedef struct { const fa_row_routines *programs; ...; } fa_row_unit;
+
+extern fa_kernel fa_kernels[...];
+extern const fa_row_unit *const fa_row_units[...][2];
 
 int fa_export(void *exports);
-
-uintptr_t fa_builtin_kernel(int index);
-uintptr_t fa_new_kernel(const char *name, int data, int parameters, int outputs, int cost);
-void fa_set_numba_loop(uintptr_t kernel, int dtype, uintptr_t loop);
-int fa_kernel_backend(uintptr_t kernel, int dtype, size_t elements);
-void fa_tune_kernel(uintptr_t kernel, int dtype, int size_class, int backend);
-void fa_set_numba_routines(int program, int dtype, uintptr_t routines);
-uintptr_t fa_c_routines(int program, int dtype, int backend);
-
+int fa_choose(const fa_kernel *kernel, int dtype, size_t count);
 bool fa_backend_runs(int backend);
 int fa_best_c_backend(void);
 int fa_pinned_backend(void);

@@ -23,9 +23,8 @@
 #pragma GCC poison Py_RETURN_NOTIMPLEMENTED Py_RETURN_RICHCOMPARE
 
 #include "core.h"
-#include "declarations.h"
 
-/* The Python functions in `exports`: see fastact/_backends/extension.py. */
+/* A module with what C and Python call of each other: see fastact/_backends/extension.py. */
 extern PyObject *fa_exports;
 /* NumPy's number for ml_dtypes.bfloat16, once a call has brought one. */
 extern int fa_bfloat16;
@@ -35,32 +34,36 @@ extern int fa_bfloat16;
 
 /* ---- arrays.c ---- */
 
-typedef union {
-    float single;
-    double twice;
-} fa_number;
-
 /* The fastact_dtype of a NumPy type number, or FA_BYTE for bool, or FA_INT64, or -1. */
 int fa_dtype_of(int type_number);
-static inline bool fa_is_float(int dtype) { return (unsigned)dtype <= FASTACT_BFLOAT16; }
 /* Read a Python float or int. */
 bool fa_read_number(PyObject *object, double *value);
 /* These make operand k of a plain array that can be read as it is, or of a number, if it is one. */
 bool fa_bind_array(fa_call *call, int k, PyObject *object, uint64_t lacks);
 bool fa_bind_number(fa_call *call, int k, PyObject *object, int working, fa_number *room);
-/* Make operand k of `given`, if it has this type and the call's shape, or for None of a new array in
- * the memory order of operand 0. The `reduced` axes are left out, or with `keepdims` are 1.
+/* Make operand k of `given`, if it has this type and the call's shape, or for None of a new array
+ * in the memory order of operand 0. The `reduced` axes are left out, or with `keepdims` are 1.
  * Returns a new reference, or NULL, which may have an exception. */
 PyObject *fa_bind_output(fa_call *call, int k, PyObject *given, PyArray_Descr *type,
                          uint64_t reduced, bool keepdims);
-PyObject *fa_pass_on(PyObject *function, PyObject *const *args, Py_ssize_t count);
 
 /* ---- The others ---- */
 
 /* fa_choose(), which also compiles a Numba loop that is missing. It may be called without the GIL,
  * and returns -1 with an exception set if compiling fails. */
-int fa_ready_backend(const fa_kernel *kernel, int dtype, size_t count);
+int fa_ready_backend(fa_kernel *kernel, int dtype, size_t count);
+
+/* These return whether the call has run. If not, there may be an exception. Either way they fill
+ * `results` with new references, as far as they get. `roles` has a byte for each argument. */
+bool fa_try_elementwise(fa_kernel *kernel, PyObject *const *args, Py_ssize_t count,
+                        PyObject *results[2]);
+bool fa_try_rows(const fa_row_kernel *kernel, PyObject *roles, PyObject *const *args,
+                 Py_ssize_t count, PyObject *results[2]);
+
+typedef struct {
+    fa_kernel *kernel;
+    int dtype;
+} fa_ufunc_loop;
 
 PyObject *fa_make_ufunc(PyObject *self, PyObject *args);
-PyObject *fa_make_shortcut(PyObject *self, PyObject *args);
-PyObject *fa_make_row_shortcut(PyObject *self, PyObject *args);
+int fa_export(void *exports);

@@ -1,87 +1,67 @@
-/* Setting the extension up, and Python's handles on the dispatcher. */
+/* Setting the extension up, and the functions that it gives to Python. */
 #define FA_IMPORTS_NUMPY
 #include "glue.h"
 
 PyObject *fa_exports;
 
-int fa_ready_backend(const fa_kernel *kernel, int dtype, size_t count) {
+int fa_ready_backend(fa_kernel *kernel, int dtype, size_t count) {
     const int backend = fa_choose(kernel, dtype, count), working = fa_working(dtype);
     if (backend != FA_NUMBA || kernel->numba[working]) return backend;
     const PyGILState_STATE state = PyGILState_Ensure();
-    PyObject *done = NULL;
+    PyObject *address = NULL;
     if (!PyErr_Occurred()) /* NumPy carries on with the next buffer after a failure. */
-        done = PyObject_CallFunction(PyDict_GetItemString(fa_exports, "compile"), "Ki",
-                                     (unsigned long long)(uintptr_t)kernel, working);
-    const int ready = done ? backend : -1;
-    Py_XDECREF(done);
+        address = PyObject_CallMethod(fa_exports, "compile", "Ni", PyLong_FromVoidPtr(kernel),
+                                      working);
+    if (address) kernel->numba[working] = (fa_loop *)PyLong_AsVoidPtr(address);
+    const int ready = address ? backend : -1;
+    Py_XDECREF(address);
     PyGILState_Release(state);
     return ready;
+}
+
+/* Runs a call that needs no conversion, and passes all others, bad ones included, to `general`.
+ * `self` is (a kernel's address, None, general), or (a fastact_row_function, roles, general). */
+static PyObject *shortcut(PyObject *self, PyObject *const *args, Py_ssize_t count) {
+    PyObject *kernel = PyTuple_GetItem(self, 0), *roles = PyTuple_GetItem(self, 1);
+    PyObject *results[2] = {NULL, NULL}, *result = NULL;
+    if (roles == Py_None
+            ? fa_try_elementwise(PyLong_AsVoidPtr(kernel), args, count, results)
+            : fa_try_rows(&fa_row_kernels[PyLong_AsLong(kernel)], roles, args, count, results))
+        result = results[1] ? PyTuple_Pack(2, results[0], results[1]) : Py_NewRef(results[0]);
+    Py_XDECREF(results[0]);
+    Py_XDECREF(results[1]);
+    if (result || PyErr_Occurred()) return result;
+
+    PyObject *all = PyTuple_New(count);
+    if (!all) return NULL;
+    for (Py_ssize_t k = 0; k < count; k++) PyTuple_SetItem(all, k, Py_NewRef(args[k]));
+    result = PyObject_CallObject(PyTuple_GetItem(self, 2), all);
+    Py_DECREF(all);
+    return result;
+}
+
+static PyObject *make_shortcut(PyObject *self, PyObject *args) {
+    static PyMethodDef method = {"shortcut", (PyCFunction)(void (*)(void))shortcut, METH_FASTCALL,
+                                 NULL};
+    return PyCFunction_New(&method, args);
 }
 
 static PyObject *api_capsule(PyObject *self, PyObject *unused) {
     return PyCapsule_New((void *)fastact_get_api(FASTACT_API_VERSION), "fastact_api", NULL);
 }
 
-static PyMethodDef functions[] = {
-    {"api_capsule", api_capsule, METH_NOARGS, NULL},
-    {"make_ufunc", fa_make_ufunc, METH_VARARGS, NULL},
-    {"make_shortcut", fa_make_shortcut, METH_VARARGS, NULL},
-    {"make_row_shortcut", fa_make_row_shortcut, METH_VARARGS, NULL},
-};
-
-static int export_functions(PyObject *exports) {
-    if (PyArray_ImportNumPyAPI() < 0 || PyUFunc_ImportUFuncAPI() < 0) return -1;
-    Py_INCREF(exports);
-    fa_exports = exports;
-    for (size_t k = 0; k < sizeof functions / sizeof *functions; k++) {
-        PyObject *function = PyCFunction_New(&functions[k], NULL);
-        const int status =
-            function ? PyDict_SetItemString(exports, functions[k].ml_name, function) : -1;
-        Py_XDECREF(function);
-        if (status < 0) return -1;
-    }
-    return 0;
-}
-
 int fa_export(void *exports) {
+    static PyMethodDef functions[] = {
+        {"api_capsule", api_capsule, METH_NOARGS, NULL},
+        {"make_ufunc", fa_make_ufunc, METH_VARARGS, NULL},
+        {"make_shortcut", make_shortcut, METH_VARARGS, NULL},
+        {NULL, NULL, 0, NULL},
+    };
     const PyGILState_STATE state = PyGILState_Ensure(); /* cffi has released it. */
-    const int status = export_functions(exports);
-    if (status < 0) PyErr_WriteUnraisable(NULL);
+    fa_exports = Py_NewRef(exports);
+    const bool failed = PyArray_ImportNumPyAPI() < 0 || PyUFunc_ImportUFuncAPI() < 0 ||
+                        PyModule_AddFunctions(exports, functions) < 0;
+    if (failed) PyErr_WriteUnraisable(NULL);
     PyGILState_Release(state);
-    return status;
-}
-
-uintptr_t fa_builtin_kernel(int index) { return (uintptr_t)&fa_kernels[index]; }
-
-/* It lives as long as the process, like the code that Numba compiles for it. */
-uintptr_t fa_new_kernel(const char *name, int data, int parameters, int outputs, int cost) {
-    fa_kernel *kernel = calloc(1, sizeof *kernel + strlen(name) + 1);
-    if (!kernel) return 0;
-    kernel->name = strcpy((char *)(kernel + 1), name);
-    kernel->data = data;
-    kernel->parameters = parameters;
-    kernel->outputs = outputs;
-    kernel->loop = -1;
-    kernel->cost[0] = kernel->cost[1] = cost;
-    return (uintptr_t)kernel;
-}
-
-void fa_set_numba_loop(uintptr_t kernel, int dtype, uintptr_t loop) {
-    ((fa_kernel *)kernel)->numba[dtype] = (fa_loop *)loop;
-}
-
-int fa_kernel_backend(uintptr_t kernel, int dtype, size_t elements) {
-    return fa_choose((fa_kernel *)kernel, dtype, elements);
-}
-
-void fa_tune_kernel(uintptr_t kernel, int dtype, int size_class, int backend) {
-    ((fa_kernel *)kernel)->choices[dtype][size_class] = (unsigned char)(backend + 1);
-}
-
-void fa_set_numba_routines(int program, int dtype, uintptr_t routines) {
-    fa_programs[program].numba[dtype] = (const fa_row_routines *)routines;
-}
-
-uintptr_t fa_c_routines(int program, int dtype, int backend) {
-    return (uintptr_t)&fa_row_units[backend][dtype]->programs[program];
+    return failed;
 }

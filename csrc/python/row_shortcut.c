@@ -70,35 +70,37 @@ static bool run(const fa_row_kernel *kernel, fa_row_call *call, size_t size) {
         if (released) PyEval_RestoreThread(released);
         if (status == FASTACT_NO_MEMORY) PyErr_NoMemory();
         if (status < FA_UNCOMPILED) return status == FASTACT_OK;
-        PyObject *done =
-            PyObject_CallFunction(PyDict_GetItemString(fa_exports, "compile_rows"), "iii",
-                                  call->program, call->working, status - FA_UNCOMPILED);
-        if (!done) return false;
-        Py_DECREF(done);
+        PyObject *address = PyObject_CallMethod(fa_exports, "compile_rows", "iii", call->program,
+                                                call->working, status - FA_UNCOMPILED);
+        if (!address) return false;
+        fa_programs[call->program].numba[call->working] = PyLong_AsVoidPtr(address);
+        Py_DECREF(address);
     }
 }
 
-/* Returns NULL without an exception to decline. */
-static PyObject *attempt(const fa_row_kernel *kernel, Roles roles) {
+bool fa_try_rows(const fa_row_kernel *kernel, PyObject *order, PyObject *const *args,
+                 Py_ssize_t count, PyObject *results[2]) {
+    const unsigned char *places = (const unsigned char *)PyBytes_AsString(order);
+    if (count != PyBytes_Size(order)) return false;
+    Roles roles = {NULL};
+    for (Py_ssize_t k = 0; k < count; k++) roles[places[k]] = args[k];
     PyArrayObject *x = (PyArrayObject *)roles[FA_X];
-    PyObject *const asked = roles[FA_ROLE_DTYPE], *const out =
-                                                      roles[FA_OUT] ? roles[FA_OUT] : Py_None;
+    PyObject *asked = roles[FA_ROLE_DTYPE], *out = roles[FA_OUT] ? roles[FA_OUT] : Py_None;
     bool keepdims, pair;
     if (!PyArray_CheckExact(roles[FA_X]) || is_given(roles[FA_ROLE_FOREIGN]) ||
         (is_given(asked) && !PyArray_DescrCheck(asked)) ||
         !read_flag(roles[FA_ROLE_KEEPDIMS], &keepdims) || !read_flag(roles[FA_ROLE_PAIR], &pair))
-        return NULL;
+        return false;
     PyArray_Descr *type = is_given(asked) ? (PyArray_Descr *)asked : PyArray_DESCR(x);
     if (roles[FA_ROLE_CHECKED] && type->type_num >= NPY_USERDEF) fa_bfloat16 = type->type_num;
     const int dtype = fa_dtype_of(type->type_num);
     if (!fa_is_float(dtype) || (fa_itemsize(dtype) == 2 && type->type_num != PyArray_TYPE(x)))
-        return NULL;
+        return false;
 
     fa_row_call call;
     call.working = fa_working(dtype);
     call.scale = call.weight = call.temperature = 1;
     fa_number row_grad;
-    PyObject *results[2] = {NULL, NULL}, *result = NULL;
     bool ready = fa_begin_call(&call.operands, PyArray_NDIM(x), PyArray_DIMS(x)) == FASTACT_OK &&
                  read_axes(&call.operands, roles[FA_ROLE_AXIS], is_given(roles[FA_LABELS]));
     call.operands.per_row = FA_PER_ROW;
@@ -111,35 +113,9 @@ static PyObject *attempt(const fa_row_kernel *kernel, Roles roles) {
             fa_bind_output(&call.operands, operand, k ? Py_None : out, type, reduced, keepdims);
         ready = results[k];
     }
-    if (ready && run(kernel, &call, (size_t)PyArray_SIZE(x))) {
-        for (int k = out != Py_None; k < 2 && results[k]; k++)
-            ready &= (results[k] = PyArray_Return((PyArrayObject *)results[k])) != NULL;
-        if (ready)
-            result = results[1] ? PyTuple_Pack(2, results[0], results[1]) : Py_NewRef(results[0]);
-    }
+    ready = ready && run(kernel, &call, (size_t)PyArray_SIZE(x));
     fa_end_call(&call.operands);
-    Py_XDECREF(results[0]);
-    Py_XDECREF(results[1]);
-    return result;
-}
-
-/* `self` is (the fastact_row_function, a byte with the role of each argument, general), and general
- * takes the same arguments. */
-static PyObject *shortcut(PyObject *self, PyObject *const *args, Py_ssize_t count) {
-    const fa_row_kernel *kernel = &fa_row_kernels[PyLong_AsLong(PyTuple_GetItem(self, 0))];
-    PyObject *order = PyTuple_GetItem(self, 1);
-    const unsigned char *places = (const unsigned char *)PyBytes_AsString(order);
-    if (count != PyBytes_Size(order))
-        return PyErr_Format(PyExc_SystemError, "a row call lacks arguments");
-    Roles roles = {NULL};
-    for (Py_ssize_t k = 0; k < count; k++) roles[places[k]] = args[k];
-    PyObject *result = attempt(kernel, roles);
-    return result || PyErr_Occurred() ? result : fa_pass_on(PyTuple_GetItem(self, 2), args, count);
-}
-
-/* make_row_shortcut(function, roles, general) */
-PyObject *fa_make_row_shortcut(PyObject *self, PyObject *args) {
-    static PyMethodDef method = {"row_shortcut", (PyCFunction)(void (*)(void))shortcut,
-                                 METH_FASTCALL, NULL};
-    return PyCFunction_New(&method, args);
+    for (int k = out != Py_None; ready && k < 2 && results[k]; k++)
+        ready = (results[k] = PyArray_Return((PyArrayObject *)results[k])) != NULL;
+    return ready;
 }

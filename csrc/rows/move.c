@@ -10,30 +10,27 @@ typedef struct {
 /* The sides that are longer than 1 multiply to at most 2^10 rows and 2^14 entries. */
 enum { MOST_SIDES = 26 };
 
-/* The first side is contiguous in the lines. */
-static void move_box(fa_mover *mover, char *own, fa_panel panel, Side *sides, int count) {
-    /* Its partner is the operand's fastest side, unless that is too short to be worth a call. */
-    int chosen = 1;
-    for (int d = 2; d < count; d++) {
-        const Side *side = &sides[d], *best = &sides[chosen];
-        if (FA_MIN(side->length, best->length) < 4 ? side->length > best->length
-                                                   : labs(side->other) < labs(best->other))
-            chosen = d;
+/* The mover takes the first two sides, of which the first is contiguous in the lines. */
+static void move_box(fa_mover *mover, char *own, char *other, int dtype, const Side *sides,
+                     int count) {
+    if (count <= 2) {
+        const fa_panel panel = {other, sides[1].other, sides[0].other, dtype};
+        mover((fa_lines){own, sides[1].own}, &panel, sides[1].length, sides[0].length);
+        return;
     }
-    const Side outer = count > 1 ? sides[chosen] : (Side){1, 0, 0};
-    if (count > 1) sides[chosen] = sides[--count];
-    panel.outer = outer.other;
-    panel.inner = sides[0].other;
+    const Side *side = &sides[count - 1];
+    for (ptrdiff_t i = 0; i < (ptrdiff_t)side->length; i++)
+        move_box(mover, own + i * side->own, other + i * side->other, dtype, sides, count - 1);
+}
 
-    size_t index[MOST_SIDES] = {0};
-    for (int d = 0; d < count;) {
-        mover((fa_lines){own, outer.own}, &panel, outer.length, sides[0].length);
-        for (d = 1; d < count && ++index[d] == sides[d].length; d++) {
-            own -= (ptrdiff_t)(index[d] - 1) * sides[d].own;
-            panel.data -= (ptrdiff_t)(index[d] - 1) * sides[d].other;
-            index[d] = 0;
-        }
-        if (d < count) own += sides[d].own, panel.data += sides[d].other;
+/* Put the operand's fastest side second, unless that is too short to be worth a call. */
+static void choose_second(Side *sides, int count) {
+    if (count < 2) sides[1] = (Side){1, 0, 0};
+    for (int d = 2; d < count; d++) {
+        const Side side = sides[d], best = sides[1];
+        if (FA_MIN(side.length, best.length) < 4 ? side.length > best.length
+                                                 : labs(side.other) < labs(best.other))
+            sides[1] = side, sides[d] = best;
     }
 }
 
@@ -61,8 +58,7 @@ void fa_move(const fa_plan *plan, const fa_tile *tile, int k, fa_lines lines, si
     const size_t vector = plan->routines->vector;
     const ptrdiff_t size = dtype == FA_BYTE ? 1 : (ptrdiff_t)plan->size;
     fa_mover *mover = output ? plan->unit->scatter : plan->unit->gather;
-    if (across && !output &&
-        tile->rows & (vector - 1)) { /* The lanes with no row compute on ones. */
+    if (across && !output && tile->rows & (vector - 1)) { /* Lanes with no row compute on ones. */
         static const float one = 1;
         const fa_panel ones = {(char *)&one, 0, 0, dtype == FA_BYTE ? FA_BYTE : FASTACT_FLOAT32};
         mover((fa_lines){lines.at + (ptrdiff_t)(tile->rows & -vector) * size, lines.pitch}, &ones,
@@ -81,27 +77,23 @@ void fa_move(const fa_plan *plan, const fa_tile *tile, int k, fa_lines lines, si
     }
     /* A range of entries is a few boxes: each has part of one axis, and all of the faster ones. */
     while (count) {
+        const fa_axis *entries = plan->entries;
         int d = plan->entry_axes - 1;
-        size_t block = 1, index = first;
-        for (;
-             d && index % plan->entries[d].length == 0 && block * plan->entries[d].length <= count;
-             d--)
-            block *= plan->entries[d].length, index /= plan->entries[d].length;
-        const size_t length =
-            per_row
-                ? 1
-                : FA_MIN(count / block, plan->entries[d].length - index % plan->entries[d].length);
-        fa_panel panel = {.data = tile->at[k], .dtype = dtype};
-        for (int e = d; !per_row && e >= 0; index /= plan->entries[e--].length)
-            panel.data +=
-                (ptrdiff_t)(index % plan->entries[e].length) * plan->entries[e].strides[k];
+        size_t block = 1, index = first, length = 1;
+        for (; d && index % entries[d].length == 0 && block * entries[d].length <= count; d--)
+            block *= entries[d].length, index /= entries[d].length;
+        if (!per_row) length = FA_MIN(count / block, entries[d].length - index % entries[d].length);
+        char *start = tile->at[k];
+        for (int e = d; !per_row && e >= 0; index /= entries[e--].length)
+            start += (ptrdiff_t)(index % entries[e].length) * entries[e].strides[k];
 
         Side sides[MOST_SIDES];
         int used = across ? add_sides(sides, 0, rows, row_axes, tile->beside, k, size) : 0;
-        used = add_sides(sides, used, plan->entries + d, plan->entry_axes - d, length, k,
+        used = add_sides(sides, used, entries + d, plan->entry_axes - d, length, k,
                          across ? lines.pitch : size);
         if (!across) used = add_sides(sides, used, rows, row_axes, tile->beside, k, lines.pitch);
-        move_box(mover, lines.at, panel, sides, used);
+        choose_second(sides, used);
+        move_box(mover, lines.at, start, dtype, sides, used);
         first += length * block;
         count -= length * block;
         lines.at += (ptrdiff_t)(length * block) * (across ? lines.pitch : size);

@@ -14,8 +14,6 @@
 #define HELD_PIECES 4096
 
 #define PER_ENTRY (~FA_PER_ROW)
-#define EACH_OPERAND(k, bits) \
-    for (unsigned k, rest = (bits); rest && (k = __builtin_ctz(rest), true); rest &= rest - 1)
 
 static size_t product(const fa_axis *axes, int count) {
     size_t total = 1;
@@ -25,12 +23,11 @@ static size_t product(const fa_axis *axes, int count) {
 
 /* The entries are numbered in the memory order of the first input that no row axis broadcasts. */
 static unsigned numbering_operand(const fa_call *call) {
-    EACH_OPERAND(k, call->present & PER_ENTRY & ~FA_BIT(FA_OUT)) {
-        bool moves = true;
+    FA_EACH_BIT(k, call->present & PER_ENTRY & ~FA_BIT(FA_OUT)) {
+        bool stays = false;
         for (int d = 0; d < call->ndim; d++)
-            moves &=
-                !(call->along >> d & 1) || call->axes[d].length == 1 || call->axes[d].strides[k];
-        if (moves) return FA_BIT(k);
+            stays |= call->along >> d & 1 && call->axes[d].length != 1 && !call->axes[d].strides[k];
+        if (!stays) return FA_BIT(k);
     }
     return 0;
 }
@@ -54,7 +51,7 @@ static bool suits_vectors(const fa_plan *plan, const fa_axis *axis, int k) {
 /* How dear it is to have the vectors run along an axis: a transposition costs more than a fill. */
 static int cost(const fa_plan *plan, const fa_axis *axis) {
     int total = 0;
-    EACH_OPERAND(k, plan->call->operands.present & PER_ENTRY)
+    FA_EACH_BIT(k, plan->present & PER_ENTRY)
         if (!suits_vectors(plan, axis, k)) total += axis->strides[k] ? 3 : 1;
     return total;
 }
@@ -65,7 +62,7 @@ static void find_access(fa_plan *plan, bool ragged) {
                   *row = &plan->rows[plan->row_axes - 1];
     const fa_axis *inner = plan->across ? row : entry, *outer = plan->across ? entry : row;
     plan->flat = plan->direct = plan->turnable = 0;
-    EACH_OPERAND(k, plan->call->operands.present) {
+    FA_EACH_BIT(k, plan->present) {
         if (!is_one_run(plan->entries, plan->entry_axes, k) ||
             !is_one_run(plan->rows + plan->beside, plan->row_axes - plan->beside, k))
             continue;
@@ -84,14 +81,12 @@ static void find_access(fa_plan *plan, bool ragged) {
     plan->alters = masked || (fa_has(plan, FA_BIAS) && (!plan->across || fa_has(plan, FA_OUT)));
     const int partner = plan->partner;
     plan->buffers_w = partner >= 0 && (masked || !(plan->direct >> partner & 1));
-    plan->buffers_z =
-        plan->alters || plan->program->keeps_terms ||
-        plan->call->operands.present & ~plan->direct & (FA_BIT(FA_X) | FA_BIT(FA_OUT));
+    plan->buffers_z = plan->alters || plan->program->keeps_terms ||
+                      plan->present & ~plan->direct & (FA_BIT(FA_X) | FA_BIT(FA_OUT));
     /* A buffer is aligned, which pays while it is small. And the output may be an input that has
      * to outlast the first writes to it. */
     plan->z_in_output = plan->direct & FA_BIT(FA_OUT) && (plan->across || plan->pieces > 1);
-    EACH_OPERAND(k,
-                 plan->call->operands.present & (FA_BIT(FA_GRAD) | FA_BIT(FA_B) | FA_BIT(FA_BIAS)))
+    FA_EACH_BIT(k, plan->present & (FA_BIT(FA_GRAD) | FA_BIT(FA_B) | FA_BIT(FA_BIAS)))
         plan->z_in_output &= plan->data[k] != plan->data[FA_OUT];
 }
 
@@ -102,14 +97,14 @@ static bool needs_own_buffer(const fa_plan *plan) {
 /* How many rows a tile should have. */
 static size_t wanted_rows(const fa_plan *plan, size_t count) {
     const size_t size = plan->size, bytes = FA_MAX(count, 1) * size;
-    const unsigned copied = plan->call->operands.present & PER_ENTRY & ~plan->direct;
+    const unsigned copied = plan->present & PER_ENTRY & ~plan->direct;
     size_t rows = (copied ? COPIED_TILE_BYTES : TILE_BYTES) / bytes;
     if (plan->across && plan->lanes > 1) {
         if (!copied && !needs_own_buffer(plan)) return STRIP_WIDTH_BYTES / size;
         rows = STRIP_BUFFER_BYTES / bytes;
     }
     bool transposes = plan->across;
-    EACH_OPERAND(k, copied)
+    FA_EACH_BIT(k, copied)
         transposes |= (size_t)labs(plan->rows[plan->row_axes - 1].strides[k]) == itemsize(plan, k);
     if (transposes) rows = FA_MAX(rows, FA_CACHE_LINE / size);
     if (plan->pieces == 1 && bytes * plan->routines->vector <= TILE_BYTES)
@@ -178,15 +173,14 @@ static size_t plan_part(fa_plan *plan) {
     return splits ? spare : 0;
 }
 
-int fa_plan_rows(fa_plan parts[2], fa_axis *room) {
+int fa_plan_rows(fa_plan parts[2]) {
     fa_plan *plan = parts;
     const fa_call *call = &plan->call->operands;
-    EACH_OPERAND(k, call->present) plan->data[k] = call->data[k];
-    plan->entries = room;
-    plan->entry_axes = fa_collect_axes(room, call->ndim, call, true, numbering_operand(call));
-    plan->rows = room + plan->entry_axes;
-    plan->row_axes =
-        fa_collect_axes(plan->rows, call->ndim, call, false, call->present & PER_ENTRY);
+    FA_EACH_BIT(k, call->present) plan->data[k] = call->data[k];
+    plan->entries = call->spare;
+    plan->entry_axes = fa_collect_axes(plan->entries, call, true, numbering_operand(call));
+    plan->rows = plan->entries + plan->entry_axes;
+    plan->row_axes = fa_collect_axes(plan->rows, call, false, call->present & PER_ENTRY);
     plan->length = product(plan->entries, plan->entry_axes);
     if (!plan->length) plan->entries[0] = (fa_axis){0}, plan->entry_axes = 1;
     plan->pieces = FA_MAX(1, (plan->length + FA_PIECE / 2) / FA_PIECE);
@@ -199,7 +193,7 @@ int fa_plan_rows(fa_plan parts[2], fa_axis *room) {
     rest_of->rows =
         memcpy(plan->rows + plan->row_axes, plan->rows, (size_t)plan->row_axes * sizeof(fa_axis));
     fa_axis *row = &rest_of->rows[plan->row_axes - 1];
-    EACH_OPERAND(k, call->present) rest_of->data[k] += (ptrdiff_t)row->length * row->strides[k];
+    FA_EACH_BIT(k, call->present) rest_of->data[k] += (ptrdiff_t)row->length * row->strides[k];
     row->length = spare;
     rest_of->row_axes -= spare == 1 && plan->row_axes > 1;
     plan_part(rest_of);
@@ -212,11 +206,11 @@ fa_tile fa_tile_at(const fa_plan *plan, size_t index) {
     fa_tile tile;
     tile.beside = FA_MIN(plan->tile_length, beside->length - first);
     tile.rows = tile.beside * plan->inner_rows;
-    EACH_OPERAND(k, plan->call->operands.present)
+    FA_EACH_BIT(k, plan->present)
         tile.at[k] = plan->data[k] + (ptrdiff_t)first * beside->strides[k];
     if (plan->beside) index /= plan->tiles_beside;
     for (int d = plan->beside; d--; index /= plan->rows[d].length)
-        EACH_OPERAND(k, plan->call->operands.present)
+        FA_EACH_BIT(k, plan->present)
             tile.at[k] += (ptrdiff_t)(index % plan->rows[d].length) * plan->rows[d].strides[k];
     return tile;
 }

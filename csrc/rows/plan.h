@@ -6,6 +6,7 @@
 
 typedef struct {
     const fa_row_call *call;
+    unsigned present; /* The call's operands. */
     const fa_program *program;
     const fa_row_routines *routines;
     const fa_row_unit *unit; /* For its movers. */
@@ -36,13 +37,11 @@ typedef struct {
     bool shares_pieces; /* The threads share each tile, instead of taking whole ones. */
 } fa_plan;
 
-static inline bool fa_has(const fa_plan *plan, int k) {
-    return plan->call->operands.present >> k & 1;
-}
+static inline bool fa_has(const fa_plan *plan, int k) { return plan->present >> k & 1; }
 
-/* `parts[0]` has the first six members set, and `room` is for twice the call's axes and four more.
- * Returns how many parts there are: rows that do not fill a vector may be a part of their own. */
-int fa_plan_rows(fa_plan parts[2], fa_axis *room);
+/* `parts[0]` has its members up to `partner` set. Returns how many parts there are: rows that do
+ * not fill a vector may be a part of their own. */
+int fa_plan_rows(fa_plan parts[2]);
 
 /* A tile, or some entries of its rows. */
 typedef struct {

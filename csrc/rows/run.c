@@ -37,16 +37,14 @@ static void put(const fa_plan *plan, void *to, size_t index, double value) {
 /* Divide the memory from `cursor` among a worker's parts, and return where it ends. */
 static uintptr_t lay_out(Worker *worker, const fa_plan *plan, uintptr_t cursor) {
     const size_t vector = plan->routines->vector;
-    const size_t line =
-        ((plan->tile_length * plan->inner_rows + vector - 1) & -vector) * plan->size;
+    const size_t rows = plan->tile_length * plan->inner_rows;
+    const size_t line = ((rows + vector - 1) & -vector) * plan->size;
     const __typeof__(plan->program->slots[0]) slots = plan->program->slots[plan->call->working];
     const bool tempered = fa_has(plan, FA_TEMPERATURE), several = plan->pieces > 1;
-    const unsigned copied = plan->call->operands.present & ~plan->direct;
+    const unsigned copied = plan->present & ~plan->direct;
     worker->summary_bytes = (size_t)slots.summary * line;
-    worker->summary_count = !several ? 0
-                            : plan->held && plan->program->keeps_terms
-                                ? plan->pieces
-                                : FA_MIN(plan->pieces, BATCH);
+    const bool relates = several && plan->program->keeps_terms, keeps_all = relates && plan->held;
+    worker->summary_count = !several ? 0 : keeps_all ? plan->pieces : FA_MIN(plan->pieces, BATCH);
     worker->summaries = take(&cursor, worker->summary_count * worker->summary_bytes);
     worker->bias = take(&cursor, copied >> FA_BIAS & 1 ? plan->buffer_bytes : 0);
     worker->where = take(&cursor, copied >> FA_WHERE & 1 ? plan->buffer_bytes : 0);
@@ -71,9 +69,7 @@ static uintptr_t lay_out(Worker *worker, const fa_plan *plan, uintptr_t cursor) 
         piece->summary = slot->summary;
         piece->frame = take(&cursor, (size_t)slots.frame * line);
         piece->conclusion = take(&cursor, (size_t)slots.conclusion * line);
-        piece->ratio = several && plan->program->keeps_terms
-                           ? take(&cursor, (size_t)slots.ratio * line)
-                           : NULL;
+        piece->ratio = relates ? take(&cursor, (size_t)slots.ratio * line) : NULL;
         piece->temperature = take(&cursor, line);
         piece->row_grad = take(&cursor, fa_has(plan, FA_ROW_GRAD) ? line : 0);
         piece->picked = take(&cursor, fa_has(plan, FA_LABELS) ? line : 0);
@@ -287,9 +283,8 @@ static void share_out(Stream *stream, size_t first, size_t end, fa_task *task, i
                       int own) {
     stream->first = first;
     stream->end = end;
-    stream->share = threads == 1
-                        ? end - first
-                        : FA_CEIL_DIV(end - first, (stream->owner ? 2 : 8) * (size_t)threads);
+    const size_t shares = (stream->owner ? 2 : 8) * (size_t)threads;
+    stream->share = threads == 1 ? end - first : FA_CEIL_DIV(end - first, shares);
     if (threads == 1)
         task(stream, 0, own);
     else
@@ -303,10 +298,11 @@ static void run_long_rows(void *context, size_t share, int worker_index) {
     const int threads = plan->shares_pieces ? plan->threads : 1;
     Worker *owner = worker_at(tiles, worker_index);
     fa_piece *whole = &owner->whole.piece;
-    for (size_t tile = share * tiles->share; tile < FA_MIN((share + 1) * tiles->share, tiles->end);
-         tile++) {
-        Stream pieces = {
-            plan, tiles->scratch, tiles->worker_bytes, owner, {true, true, false}, 0, 0, 0};
+    const size_t last = FA_MIN((share + 1) * tiles->share, tiles->end);
+    for (size_t tile = share * tiles->share; tile < last; tile++) {
+        Stream pieces = *tiles;
+        pieces.owner = owner;
+        pieces.runs[FA_FINISH] = false;
         open_tile(plan, &owner->whole, tile);
         for (size_t first = 0; first < plan->pieces; first += owner->summary_count) {
             const size_t end = FA_MIN(first + owner->summary_count, plan->pieces);
@@ -334,14 +330,8 @@ static size_t worker_bytes(const fa_plan *plan) {
 size_t fa_scratch_bytes(const fa_plan *plan) { return (size_t)plan->threads * worker_bytes(plan); }
 
 void fa_run_plan(const fa_plan *plan, char *scratch) {
-    Stream tiles = {plan,
-                    scratch,
-                    plan->threads > 1 ? worker_bytes(plan) : 0,
-                    NULL,
-                    {true, true, fa_has(plan, FA_OUT)},
-                    0,
-                    0,
-                    0};
+    Stream tiles = {.plan = plan, .scratch = scratch, .runs = {true, true, fa_has(plan, FA_OUT)}};
+    if (plan->threads > 1) tiles.worker_bytes = worker_bytes(plan);
     for (int index = 0; index < plan->threads; index++) set_up(worker_at(&tiles, index), plan);
     share_out(&tiles, 0, plan->tiles, plan->pieces > 1 ? run_long_rows : run_share,
               plan->shares_pieces ? 1 : plan->threads, 0);

@@ -38,9 +38,8 @@ def _routines(program: int, working: int, across: bool) -> tuple[int, dict[str, 
     lib, way = extension.lib, "across" if across else "along"
     backend = lib.fa_pinned_backend() if lib else NAMES.index("numba")
     if backend != NAMES.index("numba"):
-        address = lib.fa_c_routines(
-            program, working, backend if backend >= 0 else lib.fa_best_c_backend()
-        )
+        unit = lib.fa_row_units[backend if backend >= 0 else lib.fa_best_c_backend()][working]
+        address = extension.address_of(unit.programs + program)
     else:
         with compiling():
             from .numba_rows import GROUPS, compile_routines

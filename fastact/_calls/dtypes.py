@@ -57,11 +57,3 @@ def result_type(dtypes: Iterable[DType]) -> DType:
 
 def working_type(dtype: DType) -> DType:
     return FLOAT64 if dtype.itemsize == 8 else FLOAT32
-
-
-def promote(classes: tuple[Any, ...]) -> int:
-    """The same rule for a ufunc, from DType classes to a type number."""
-    dtypes = [np.dtype(cls.type) for cls in classes if cls.type not in (int, float)]
-    for dtype in dtypes:
-        check(dtype, "an input")
-    return result_type(dtypes).num

@@ -10,8 +10,8 @@ from .._backends import extension
 from .._backends.compiling import compiling
 from .._catalogue import FUNCTIONS, KERNELS, Kernel
 from . import arguments as _arguments
+from . import c_ufunc, routes
 from . import dtypes as _dtypes
-from . import routes
 
 if TYPE_CHECKING:
     from .._formulas.graph import Format, Graph
@@ -32,8 +32,10 @@ class Operation:
     C, which passes on to `general` whatever needs checking or converting.
     """
 
-    def __init__(self, kernel: Kernel, trace: Callable[["Format"], "Graph"], address: int) -> None:
-        self.kernel, self.trace, self.address = kernel, trace, address
+    def __init__(self, kernel: Kernel, trace: Callable[["Format"], "Graph"], entry: Any) -> None:
+        self.kernel, self.trace = kernel, trace
+        #: Its `fa_kernel` in the extension, if there is that.
+        self.entry = entry
         self.names = (*kernel.data, *(parameter.name for parameter in kernel.parameters))
         self.call: Callable[..., Any] = self.general
         #: For a forward kernel, its backward pass.
@@ -45,8 +47,9 @@ class Operation:
         self._ufunc: np.ufunc | None = None
         self._loops: dict[int, Any] = {}
         if extension.lib:
-            self.call = extension.exports["make_shortcut"](address, self.general)
-            self._attempt = extension.exports["make_shortcut"](address, lambda *arguments: None)
+            address, make_shortcut = extension.address_of(entry), extension.exports["make_shortcut"]
+            self.call = make_shortcut(address, None, self.general)
+            self._attempt = make_shortcut(address, None, lambda *arguments: None)
             _by_address[address] = self
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -62,11 +65,10 @@ class Operation:
         if sum(counts) > MAX_OPERANDS:
             raise TypeError(f"{kernel.name} has more than {MAX_OPERANDS} inputs and outputs")
         if not extension.lib:
-            return cls(kernel, trace, 0)
-        address = extension.lib.fa_new_kernel(kernel.name.encode(), *counts, cost(trace(F32)))
-        if not address:
-            raise MemoryError
-        return cls(kernel, trace, address)
+            return cls(kernel, trace, None)
+        entry = extension.ffi.new("fa_kernel *", {"loop": -1, "cost": [cost(trace(F32))] * 2})
+        entry.data, entry.parameters, entry.outputs = counts
+        return cls(kernel, trace, entry)
 
     def in_dtype(self, dtype: Any) -> "Operation":
         """Return the same operation for a `dtype` argument, which thus travels by any route."""
@@ -86,7 +88,7 @@ class Operation:
     def make_ufunc(self) -> np.ufunc:
         if extension.lib:
             doc = f"The bare kernel {self.kernel.name}({', '.join(self.names)})."
-            ufunc: np.ufunc = extension.exports["make_ufunc"](self.address, doc)
+            ufunc = c_ufunc.make(self.kernel, self.entry, doc)
         else:
             with compiling():
                 from .._backends.numba_elementwise import compile_ufunc
@@ -96,13 +98,13 @@ class Operation:
         return ufunc
 
     @compiling()
-    def compile(self, working: int) -> None:
-        """Hand the dispatcher a Numba loop for c.WORKING_TYPES[working]."""
+    def compile(self, working: int) -> int:
+        """Return the address of a Numba loop for extension.WORKING_TYPES[working]."""
         from .._backends.numba_elementwise import compile_loop
         from .._formulas.graph import FORMATS
 
         loop = self._loops.setdefault(working, compile_loop(self.trace(FORMATS[working])))
-        extension.lib.fa_set_numba_loop(self.address, working, loop.address)
+        return int(loop.address)
 
     def general(self, out: Any, *inputs: Any) -> Any:
         if route := routes.find(*inputs, out):
@@ -218,14 +220,13 @@ def _trace_builtin(kernel: Kernel, fmt: "Format") -> "Graph":
     return trace(kernel, fmt)
 
 
-extension.exports["promote"] = _dtypes.promote
 extension.exports["compile"] = lambda address, working: _by_address[address].compile(working)
 
 OPERATIONS = {
     name: Operation(
         kernel,
         functools.partial(_trace_builtin, kernel),
-        extension.lib.fa_builtin_kernel(index) if extension.lib else 0,
+        extension.lib and extension.lib.fa_kernels + index,
     )
     for index, (name, kernel) in enumerate(KERNELS.items())
 }

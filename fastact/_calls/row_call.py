@@ -178,7 +178,7 @@ def deliver(result: Any, out: Any) -> Any:
 
 @functools.cache
 def _attempt(code: int) -> Any:
-    return extension.exports["make_row_shortcut"](code, bytes(range(len(ROLES))), lambda *_: None)
+    return extension.exports["make_shortcut"](code, bytes(range(len(ROLES))), lambda *_: None)
 
 
 def row_call(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -199,16 +199,14 @@ def row_call(function: Callable[..., Any]) -> Callable[..., Any]:
     if not extension.lib:
         return general
     roles = bytes(ROLES.index(kernel.arrays.get(name) or _ROLES.get(name, name)) for name in names)
-    shortcut: Callable[..., Any] = extension.exports["make_row_shortcut"](
-        kernel.code, roles, general
-    )
+    shortcut: Callable[..., Any] = extension.exports["make_shortcut"](kernel.code, roles, general)
     return shortcut
 
 
-def _compile_rows(program: int, working: int, group: int) -> None:
+def _compile_rows(program: int, working: int, group: int) -> int:
     with compiling():
         from .._backends.numba_rows import compile_routines
-    extension.lib.fa_set_numba_routines(program, working, compile_routines(program, working, group))
+    return compile_routines(program, working, group)
 
 
 extension.exports["compile_rows"] = _compile_rows

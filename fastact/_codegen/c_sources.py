@@ -9,8 +9,18 @@ from .._formulas.kernels import cost, trace
 from . import c_rows
 from .c import function
 
-#: The bytes in a vector of each, as its header in csrc/isa/ has them.
-INSTRUCTION_SETS = {"avx512": 64, "avx2": 32, "neon": 16, "portable": 16}
+#: The bytes in a vector of each, as its header in csrc/isa/ has them, and where it is compiled.
+INSTRUCTION_SETS = {
+    "avx512": (64, "defined(__x86_64__)"),
+    "avx2": (32, "defined(__x86_64__)"),
+    "neon": (16, "defined(__aarch64__)"),
+    "portable": (16, "1"),
+}
+#: For each kind of unit: the headers that it needs, and its members.
+_UNITS = {
+    "row": (["formats.h", "gather.h"], "(const fa_row_routines[]){PROGRAMS}, gather, scatter"),
+    "elementwise": (["formats.h"], "FA_UNROLL * W, (fa_loop *const[]){LOOPS}"),
+}
 #: Vectors that an elementwise loop works on at once.
 UNROLL = 4
 #: A formula that costs more than this is bound by arithmetic, not by memory.
@@ -83,10 +93,35 @@ def _kernel_entry(kernel: Kernel) -> str:
     )
 
 
-def _tables() -> Iterator[str]:
+def _constants() -> Iterator[str]:
     yield f"#define FA_UNROLL {UNROLL}\n#define FA_KERNEL_COUNT {len(KERNELS)}"
-    yield ", \\\n    ".join(map(_kernel_entry, KERNELS.values())).join(("#define FA_KERNELS ", ""))
     yield from c_rows.tables()
+
+
+def _unit_name(kind: str, isa: str, fmt: Format) -> str:
+    return f"{kind}_{isa}_f{fmt.bits}"
+
+
+def _unit(kind: str, isa: str, fmt: Format, formulas: str) -> Iterator[str]:
+    headers, members = _UNITS[kind]
+    yield f"#if {INSTRUCTION_SETS[isa][1]}\n#define FA_BITS {fmt.bits}"
+    yield from (f'#include "{header}"' for header in (f"isa/{isa}.h", *headers, formulas))
+    yield f"const fa_{kind}_unit fa_{_unit_name(kind, isa, fmt)} = {{{members}}};\n#endif\n"
+
+
+def _tables() -> Iterator[str]:
+    yield '#include "core.h"\nfa_kernel fa_kernels[] = {'
+    yield from (f"    {_kernel_entry(kernel)}," for kernel in KERNELS.values())
+    yield "};\nfa_program fa_programs[] = {FA_PROGRAMS};"
+    yield "const fa_row_kernel fa_row_kernels[] = {FA_ROW_KERNELS};"
+    for kind in _UNITS:
+        entries = []
+        for isa, (_, condition) in INSTRUCTION_SETS.items():
+            one, other = (f"fa_{_unit_name(kind, isa, fmt)}" for fmt in FORMATS)
+            yield f"extern const fa_{kind}_unit {one}, {other};"
+            entries.append(f"#if {condition}\n[FA_{isa.upper()}] = {{&{one}, &{other}}},\n#endif")
+        yield from (f"const fa_{kind}_unit *const fa_{kind}_units[FA_NUMBA][2] = {{", *entries)
+        yield "};\n"
 
 
 def write(folder: Path) -> list[Path]:
@@ -95,22 +130,17 @@ def write(folder: Path) -> list[Path]:
     There is one unit per instruction set, format and kind of kernel, so that they build side by
     side. A unit for another architecture compiles to nothing.
     """
-    texts = {"tables.h": "\n".join(_tables())}
+    texts = {"tables.h": "\n".join(_constants()), "tables.c": "\n".join(_tables())}
     for fmt in FORMATS:
-        texts[f"elementwise_f{fmt.bits}.h"] = "\n".join(_elementwise(fmt))
-        for width in dict.fromkeys(INSTRUCTION_SETS.values()):
-            texts[f"rows_{width}_f{fmt.bits}.h"] = "\n".join(c_rows.routines(fmt, width))
-        for isa, width in INSTRUCTION_SETS.items():
-            for kind, unit, formulas in (
-                ("rows", "rows/unit.h", f"rows_{width}"),
-                ("elementwise", "elementwise_unit.h", "elementwise"),
-            ):
-                texts[f"{kind}_{isa}_f{fmt.bits}.c"] = _instantiate(
-                    unit,
-                    FA_BITS=fmt.bits,
-                    FA_ISA=f'"isa/{isa}.h"',
-                    FA_FORMULAS=f'"{formulas}_f{fmt.bits}.h"',
-                    FA_UNIT=f"fa_{kind}_{isa}_f{fmt.bits}",
+        loops = f"elementwise_f{fmt.bits}.h"
+        texts[loops] = "\n".join(_elementwise(fmt))
+        for isa, (width, _) in INSTRUCTION_SETS.items():
+            routines = f"rows_{width}_f{fmt.bits}.h"
+            if routines not in texts:
+                texts[routines] = "\n".join(c_rows.routines(fmt, width))
+            for kind, formulas in (("row", routines), ("elementwise", loops)):
+                texts[f"{_unit_name(kind, isa, fmt)}.c"] = "\n".join(
+                    _unit(kind, isa, fmt, formulas)
                 )
     folder.mkdir(parents=True, exist_ok=True)
     for name, text in texts.items():

@@ -47,13 +47,13 @@ def _install(chosen: Winners) -> None:
     """Put choices into the dispatcher's table: all of them, or none if any is damaged."""
     indices = {name: NAMES.index(name) for name in available_backends()}
     entries = [
-        (extension.lib.fa_tune_kernel, OPERATIONS[name].address, working, size, indices[backend])
+        (OPERATIONS[name].entry.choices[working], size, indices[backend])
         for name, by_dtype in chosen.items()
         for working, dtype in enumerate(extension.WORKING_TYPES)
         for size, backend in zip(range(len(SIZES)), by_dtype[dtype], strict=True)
     ]
-    for tune_one, *arguments in entries:
-        tune_one(*arguments)
+    for choices, size, index in entries:
+        choices[size] = index + 1
     for name, by_dtype in chosen.items():
         winners[name] = {dtype: list(by_dtype[dtype]) for dtype in extension.WORKING_TYPES}
 

@@ -24,7 +24,7 @@ vector_c = pytest.mark.skipif(BEST == "c-portable", reason="needs a choice of C 
 
 
 def chosen(name="sigmoid", working=0, size=100):
-    return NAMES[extension.lib.fa_kernel_backend(OPERATIONS[name].address, working, size)]
+    return NAMES[extension.lib.fa_choose(OPERATIONS[name].entry, working, size)]
 
 
 def store(cache, winners, identity=None):
