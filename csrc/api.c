@@ -36,7 +36,7 @@ static fastact_status apply(const fastact_kernel *found, fastact_dtype dtype, si
         else if (!fa_bind(&call, k, data, type, 1, NULL, stride, 0))
             status = FASTACT_BAD_LAYOUT;
     }
-    if (status == FASTACT_OK) status = fa_check_overlap(&call, call.present & -FA_BIT(input_count));
+    if (status == FASTACT_OK) status = fa_check_overlap(&call, -FA_BIT(input_count));
     const ptrdiff_t *strides = call.axes[0].strides;
     for (int k = kernel->data; k < input_count && status == FASTACT_OK; k++) {
         if (!(kernel->positive >> (k - kernel->data) & 1)) continue;

@@ -87,6 +87,7 @@ typedef struct {
     uint64_t along;   /* One bit for each axis that rows run along. */
     unsigned present; /* One bit for each operand, and the same for those with a value per row. */
     unsigned per_row;
+    unsigned fresh; /* Outputs that were made for this call, and so overlap nothing. */
     char *data[FA_MAX_OPERANDS];
     int dtypes[FA_MAX_OPERANDS];
     fa_axis few[FA_AXES_ROOM(4)]; /* Or they are on the heap. */

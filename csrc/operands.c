@@ -3,7 +3,7 @@
 
 fastact_status fa_begin_call(fa_call *call, int ndim, const ptrdiff_t *shape) {
     call->ndim = ndim;
-    call->along = call->present = call->per_row = 0;
+    call->along = call->present = call->per_row = call->fresh = 0;
     const size_t bytes = FA_AXES_ROOM(ndim) * sizeof(fa_axis);
     call->axes = bytes <= sizeof call->few ? call->few : malloc(bytes);
     if (!call->axes) return FASTACT_NO_MEMORY;
@@ -56,7 +56,7 @@ typedef struct {
     intptr_t low, high;
 } Extent;
 
-static size_t length_for(const fa_call *call, int k, int d) {
+static inline size_t length_for(const fa_call *call, int k, int d) {
     return flat_axes(call, k) >> d & 1 ? 1 : call->axes[d].length;
 }
 
@@ -78,12 +78,13 @@ static bool measure(Extent *extent, const fa_call *call, int k) {
 
 /* Whether each axis steps over all the faster ones, so that no element comes twice. With `copies`
  * of 2, the same for the operand together with a copy of it `gap` bytes away. */
-static bool is_nested(const fa_call *call, int k, size_t copies, ptrdiff_t gap) {
-    for (int d = -1; d < call->ndim; d++) {
+static inline bool is_nested(const fa_call *call, int k, size_t copies, ptrdiff_t gap) {
+    const int first = copies > 1 ? -1 : 0; /* The copies are one more axis. */
+    for (int d = first; d < call->ndim; d++) {
         if ((d < 0 ? copies : length_for(call, k, d)) < 2) continue;
         const size_t step = (size_t)labs(d < 0 ? gap : call->axes[d].strides[k]);
         size_t inside = fa_itemsize(call->dtypes[k]);
-        for (int e = -1; e < call->ndim; e++) {
+        for (int e = first; e < call->ndim; e++) {
             const size_t other = (size_t)labs(e < 0 ? gap : call->axes[e].strides[k]);
             if (e != d && other <= step)
                 inside += other * ((e < 0 ? copies : length_for(call, k, e)) - 1);
@@ -102,6 +103,7 @@ static bool move_alike(const fa_call *call, int a, int b) {
 
 fastact_status fa_check_overlap(const fa_call *call, unsigned written) {
     Extent extents[FA_MAX_OPERANDS];
+    if (!(written & call->present & ~call->fresh)) return FASTACT_OK;
     FA_EACH_BIT(k, call->present)
         if (!measure(&extents[k], call, k)) return FASTACT_BAD_LAYOUT;
     FA_EACH_BIT(out, written & call->present) {

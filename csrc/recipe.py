@@ -26,6 +26,7 @@ FLAGS = [
     "-O2",
     "-g0",
     "-ftree-vectorize",
+    "-fno-builtin-memset",  # GCC's own, `rep stos`, is slow to start, which small calls feel.
     "-fvisibility=hidden",
     "-pthread",
     "-Wall",

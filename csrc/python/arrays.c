@@ -76,6 +76,7 @@ PyObject *fa_bind_output(fa_call *call, int k, PyObject *given, PyArray_Descr *t
     }
     PyArrayObject *array = (PyArrayObject *)given;
     if (given == Py_None) {
+        call->fresh |= FA_BIT(k);
         if (ndim > 1) lay_out(strides, like, shape, ndim, PyDataType_ELSIZE(type));
         given = PyArray_NewFromDescr(&PyArray_Type, (PyArray_Descr *)Py_NewRef((PyObject *)type),
                                      ndim, shape, ndim > 1 ? strides : NULL, NULL, 0, NULL);

@@ -82,7 +82,8 @@ bool fa_try_rows(const fa_row_kernel *kernel, PyObject *order, PyObject *const *
                  Py_ssize_t count, PyObject *results[2]) {
     const unsigned char *places = (const unsigned char *)PyBytes_AsString(order);
     if (count != PyBytes_Size(order)) return false;
-    Roles roles = {NULL};
+    Roles roles;
+    memset(roles, 0, sizeof roles);
     for (Py_ssize_t k = 0; k < count; k++) roles[places[k]] = args[k];
     PyArrayObject *x = (PyArrayObject *)roles[FA_X];
     PyObject *asked = roles[FA_ROLE_DTYPE], *out = roles[FA_OUT] ? roles[FA_OUT] : Py_None;

@@ -33,7 +33,7 @@ static bool bind_outputs(fa_call *call, const fa_kernel *kernel, PyObject *out, 
         results[k] = fa_bind_output(call, inputs + k, given, PyArray_DESCR(like), 0, false);
         if (!results[k]) return false;
     }
-    return out == Py_None || fa_check_overlap(call, call->present & -FA_BIT(inputs)) == FASTACT_OK;
+    return fa_check_overlap(call, -FA_BIT(inputs)) == FASTACT_OK;
 }
 
 /* Declines a layout that has more than three axes, or does not suit fa_apply(). */
