@@ -53,6 +53,24 @@ def check(name, x, axis=-1, grad_scale=None, **options):
     assert_keeps(got, promise)
 
 
+@pytest.mark.parametrize(
+    "x, b",
+    [
+        (np.float32([-0.12434308, -2.5610342, -2.5610266, -2.5610323]), None),
+        (np.float32([-3.9974048, -3.9591455, -0.028095052, -3.976303]), None),
+        (np.float32([-2.1442444, -0.24990465, -2.077702, -2.0529206, -2.0077214]), None),
+        ([-2.1736548044499404, -14.428025592924689, -0.9466613900903679, -0.248337548805566], None),
+        (np.float32([0.6727677, -0.10283126]), np.float32([0.13940279, 0.9063609])),
+    ],
+)
+def test_a_peak_that_cancels_half_of_the_logarithm(x, b):
+    """Thousands of neighbours of rows on which the roundings were found to add up."""
+    x = np.asarray(x)
+    steps = np.random.default_rng(0).integers(-4, 5, (3000, len(x)))
+    rows = np.vstack([x, x + steps * np.spacing(x)]).astype(x.dtype)
+    check("logsumexp", rows, **({} if b is None else {"b": b}))
+
+
 @pytest.mark.parametrize("dtype", FULL + HALF)
 @pytest.mark.parametrize("name", ALL)
 def test_every_length(name, dtype):

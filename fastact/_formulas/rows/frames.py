@@ -9,6 +9,8 @@ Each piece of a row has the frame that its own survey gives. Frames differ by ex
 unless the peak is so large that a multiple of `reach` has to be taken off first.
 """
 
+from collections.abc import Sequence
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -137,10 +139,14 @@ def shift(heat: Heat, frame: Frame, z: Expr) -> Expr:
     return select(equal(z, INF), 0, (z - frame.origin) * heat.moderator)
 
 
+def _patterns(fmt: Format, values: Sequence[float]) -> list[int]:
+    return [int(pattern) for pattern in np.array(values, fmt.dtype).view(f"i{fmt.bits // 8}")]
+
+
 def _table(fmt: Format, less: int) -> list[int]:
     """The mantissas of 2^(j/8), each less j times `less`."""
-    patterns = np.array(coefficients.EIGHTHS[fmt.bits], fmt.dtype).view(f"u{fmt.bits // 8}")
-    return [int(pattern) % 2**fmt.mantissa - j * less for j, pattern in enumerate(patterns)]
+    patterns = _patterns(fmt, coefficients.EIGHTHS[fmt.bits])
+    return [pattern % 2**fmt.mantissa - j * less for j, pattern in enumerate(patterns)]
 
 
 def remainder(heat: Heat, z: Expr, n: Expr) -> Expr:
@@ -159,12 +165,27 @@ def _reduce(heat: Heat, z: Expr, magic: Expr) -> tuple[Expr, Expr]:
     return bits(rounded), p * r
 
 
+def _power(fmt: Format, rounded: Expr) -> Expr:
+    """2^n. The table lacks the eighth's bits, so one shift brings in the exponent."""
+    place = fmt.mantissa - 3
+    return real(lookup(_table(fmt, 1 << place), rounded) + (rounded << place))
+
+
 def term(heat: Heat, frame: Frame, z: Expr) -> Expr:
-    """For a shifted z. The table lacks the eighth's bits, so one shift brings in the exponent."""
-    place = z.fmt.mantissa - 3
+    """For a shifted z."""
     rounded, q = _reduce(heat, maximum(frame.floor, z), frame.magic)
-    power = real(lookup(_table(z.fmt, 1 << place), rounded) + (rounded << place))
+    power = _power(z.fmt, rounded)
     return fma(power, q, power)
+
+
+def term_error(heat: Heat, frame: Frame, z: Expr) -> Expr:
+    """What `term` loses in rounding its table and its last step."""
+    rounded, q = _reduce(heat, maximum(frame.floor, z), frame.magic)
+    power = _power(z.fmt, rounded)
+    eighths = enumerate(coefficients.EIGHTHS[z.fmt.bits])
+    relative = [float(2**j / Fraction(entry) ** 8 - 1) / 8 for j, entry in eighths]
+    last = fma(power, q, power - fma(power, q, power))
+    return fma(power, real(lookup(_patterns(z.fmt, relative), rounded)), last)
 
 
 def _wide_exp(heat: Heat, z: Expr) -> tuple[Expr, Expr]:

@@ -9,15 +9,18 @@ from . import gradients
 from .frames import Frame, Heat, one_term, term
 from .gradients import Regrowth
 from .program import Conclusion, Program, Row, Summariser
-from .shares import SPLIT, Inverse, Logarithms, inverse_of, log_of_total, log_over_top, logarithms
+from .shares import SPLIT, Inverse, Logarithms, inverse_of, log_of_total, logarithms
 from .sums import Split, Sum, SumOfGrads
 
 Terms = Sequence[tuple[Expr, ...]]
 
 
 def _take_log(row: Row, split: Split) -> Conclusion:
-    over_top = log_over_top(split)
-    return Conclusion(logarithms(row, split, over_top), log_of_total(row, over_top))
+    return Conclusion(logarithms(row, split))
+
+
+def _take_both_logs(row: Row, split: Split) -> Conclusion:
+    return Conclusion(logarithms(row, split), log_of_total(row, split))
 
 
 def _log_probability(state: Logarithms, z: Expr, w: Expr) -> Expr:
@@ -28,7 +31,10 @@ def _usual_log_probability(state: Logarithms, z: Expr, w: Expr) -> Expr:
     return state.of_usual(z)
 
 
-FORWARD = (Program(SPLIT, _take_log, _log_probability, finish_usual=_usual_log_probability),)
+FORWARD = tuple(
+    Program(SPLIT, conclude, _log_probability, finish_usual=_usual_log_probability)
+    for conclude in (_take_log, _take_both_logs)
+)
 
 
 class _Grads(NamedTuple):

@@ -9,12 +9,12 @@ from ..piecewise import zero_or_nan
 from . import weights
 from .gradients import spread, spread_over
 from .program import Conclusion, Program, Row
-from .shares import SPLIT, TOTAL, inverse_of, log_of_total, log_over_top
+from .shares import SPLIT, TOTAL, inverse_of, log_of_total
 from .sums import Split, Sum
 
 
 def _take_log(row: Row, split: Split) -> Conclusion:
-    result = log_of_total(row, log_over_top(split))
+    result = log_of_total(row, split)
     return Conclusion(
         result=result,
         sign=select(result > -INF, select(row.weight < 0, -1, 1), zero_or_nan(result)),

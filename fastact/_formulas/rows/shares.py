@@ -6,7 +6,7 @@ from typing import NamedTuple
 from .. import coefficients
 from ..elementary import INF, LN2, NAN, exponent_field, polynomial
 from ..graph import Expr, bits, equal, fma, maximum, minimum, real, select
-from .frames import Frame, Heat, one_term, term
+from .frames import Frame, Heat, one_term, shift, term, term_error
 from .program import Row, Summariser
 from .sums import Split, Sum, SumOfTerms
 
@@ -48,25 +48,34 @@ def inverse_of(row: Row, total: Sum) -> Inverse:
     return Inverse(defined(row, value, high), high * fma(-rest, high, fma(-value, high, 1)))
 
 
-def log_over_top(split: Split) -> Sum:
+def log_over_top(split: Split, top_error: Expr | None = None) -> Sum:
     """log(total / top), as k ln 2 + 2 atanh(s), where s compares the total with top 2^k.
 
-    It comes in two parts, since adding the peak may cancel half of it.
+    With the top's error it takes back its own roundings too.
     """
     fmt, others = split.top.fmt, split.others.value
     top = maximum(1, split.top)  # Only a row with no terms has less.
     octaves = (bits(top + others) - bits(top) + 2 ** (fmt.mantissa - 1)) & -(2**fmt.mantissa)
-    gap = real(bits(top) + octaves) - top
-    twice = ((split.others.high - gap) + split.others.low) / fma(others + gap, 0.5, top)
+    nearest = real(bits(top) + octaves)
+    excess = split.others.high - (nearest - top)
+    half = (excess + split.others.low) * 0.5
+    twice = (excess + split.others.low) / (nearest + half)
     square = twice * twice
     series = [c / 2 ** (2 * k + 3) for k, c in enumerate(coefficients.ATANH_FIFTH[fmt.bits])]
-    whole = exponent_field(octaves, fmt.bias)
-    return Sum(fma(whole, LN2, twice), twice * square * polynomial(square, series))
+    whole, (ln2, ln2_low) = exponent_field(octaves, fmt.bias), coefficients.LN2[fmt.bits]
+    high, low = fma(whole, LN2, twice), twice * square * polynomial(square, series)
+    if top_error is None:
+        return Sum(high, low)
+    missed = fma(-twice, half, fma(-twice, nearest, excess)) + split.others.low
+    low = low + fma(-top_error, others / top, missed) / (nearest + half)
+    return Sum(high, low + fma(whole, ln2_low, fma(whole, ln2, -high) + twice))
 
 
-def log_of_total(row: Row, over_top: Sum) -> Expr:
-    peak = row.survey.peak / row.heat.temperature + row.log_weight
-    return (peak + over_top.high) + over_top.low
+def log_of_total(row: Row, split: Split) -> Expr:
+    """A negative peak may cancel half of the logarithm, which doubles every error in it."""
+    heat, peak = row.heat, row.survey.peak
+    over_top = log_over_top(split, term_error(heat, row.frame, shift(heat, row.frame, peak)))
+    return (peak / heat.temperature + row.log_weight + over_top.high) + over_top.low
 
 
 class Logarithms(NamedTuple):
@@ -85,7 +94,7 @@ class Logarithms(NamedTuple):
         return fma(z + self.below, self.cooling, self.shortfall)
 
 
-def logarithms(row: Row, split: Split, over_top: Sum) -> Logarithms:
+def logarithms(row: Row, split: Split) -> Logarithms:
     peak, temperature = row.survey.peak, row.heat.temperature
     fmt = peak.fmt
     huge, lift = 2.0 ** (fmt.bias - fmt.mantissa - 4), 2.0 ** (fmt.mantissa + 1)
@@ -95,6 +104,5 @@ def logarithms(row: Row, split: Split, over_top: Sum) -> Logarithms:
     # Where the cooling overflows, the entries are so far apart that any large one does.
     cooling = minimum(2.0**fmt.bias, 1 / (temperature * down))
     below = select(peak > -INF, 0 - peak * down, 0)
-    return Logarithms(
-        down, below, cooling, 0 - defined(row, split.top + split.others.high, over_top.value)
-    )
+    shortfall = 0 - defined(row, split.top + split.others.high, log_over_top(split).value)
+    return Logarithms(down, below, cooling, shortfall)

@@ -8,7 +8,7 @@ from . import gradients
 from .frames import Frame, Heat, Ratio, term
 from .gradients import Regrowth, Weighing
 from .program import Conclusion, Program, Row, Summariser, shrink_for
-from .shares import TOTAL, Inverse, inverse_of, log_of_total, log_over_top
+from .shares import TOTAL, Inverse, inverse_of, log_of_total
 from .sums import Split, Sum, SumOfGrads, SumOfTerms, ordered
 
 Terms = Sequence[tuple[Expr, ...]]
@@ -19,7 +19,7 @@ def _normalise(row: Row, total: Sum) -> Conclusion:
 
 
 def _normalise_and_log(row: Row, total: Sum, split: Split) -> Conclusion:
-    return Conclusion(inverse_of(row, total), log_of_total(row, log_over_top(split)))
+    return Conclusion(inverse_of(row, total), log_of_total(row, split))
 
 
 def _probability(inverse: Inverse, term: Expr, w: Expr) -> Expr:

@@ -3,12 +3,12 @@
 from .frames import shift, term
 from .gradients import spread, spread_over
 from .program import Conclusion, Program, Row
-from .shares import SPLIT, inverse_of, log_over_top, logarithms
+from .shares import SPLIT, inverse_of, logarithms
 from .sums import Split
 
 
 def _loss(row: Row, split: Split) -> Conclusion:
-    return Conclusion(result=0 - logarithms(row, split, log_over_top(split)).of(row.picked))
+    return Conclusion(result=0 - logarithms(row, split).of(row.picked))
 
 
 def _gradient_at_label(row: Row, split: Split) -> Conclusion:

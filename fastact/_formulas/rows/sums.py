@@ -142,11 +142,15 @@ class Split(NamedTuple):
         return self.others.add([self.top])
 
     def add(self, terms: Sequence[Expr]) -> "Split":
+        """Terms are added in pairs: a second plain addition could take logsumexp past 6 ULP."""
         top, others = self.top, []
         for term in terms:
             other, top = ordered(top, term)
             others.append(other)
-        return Split(top, self.others.add(others))
+        total = self.others
+        for first in range(0, len(others), 2):
+            total = total.add(others[first : first + 2])
+        return Split(top, total)
 
     def fold(self, other: "Split") -> "Split":
         return Split(self.top, self.others.fold(other.others)).add([other.top])
