@@ -183,7 +183,7 @@ class Steps(NamedTuple):
                 if name in PER_ENTRY
                 else view[(slice(None),) * len(others) + (0,) * len(axes) + (...,)]
             )
-        most = max(_BLOCK // (min(length, PIECE) + 32), _STRIP if across else 1)
+        most = max(_BLOCK // max(min(length, PIECE), 64), _STRIP if across else 1)
         for cut in _whole_vectors_first(shape, most, engine.vector if engine.across else 1):
             parts = {name: view[cut] for name, view in views.items()}
             yield _Rows(engine, parts["temperature"].shape, parts, length)

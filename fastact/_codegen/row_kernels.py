@@ -30,7 +30,9 @@ def _each_vector(routine: Routine, layout: Layout, step: _RowStep, together: int
 def _on_rows(step: _RowStep, together: int = 1) -> Callable[[Layout, int], Routine]:
     def write(layout: Layout, lanes: int) -> Routine:
         routine = Routine(layout.fmt, lanes, len(PHASES))
-        _each_vector(routine, layout, step, 1 if layout.program.summariser.partner else together)
+        # More would take the stack frame past a page.
+        most = 1 if layout.program.summariser.partner else 1024 // (lanes * layout.fmt.bits)
+        _each_vector(routine, layout, step, min(together, most))
         return routine
 
     return write
