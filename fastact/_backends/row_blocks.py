@@ -196,8 +196,8 @@ class Block:
             k: self._fetch(k, arrays[k], count) for k in arrays.keys() & {"x", "bias", "where"}
         }
         room = panels["terms"] = self._room("terms", count, engine.size)
-        stores = "where" in arrays or self._words[_PLACES["x_turned"]]
-        stores = stores or ("bias" in arrays and (engine.program.finish or not engine.across))
+        keeps_bias = "bias" in arrays and (engine.program.finish or not engine.across)
+        stores = keeps_bias or "where" in arrays or self._words[_PLACES["x_turned"]]
         panels["z"] = room if stores else panels["x"]
         if partner:
             w = panels["partner"] = self._fetch("partner", arrays[partner], count)
@@ -208,7 +208,7 @@ class Block:
             if not direct:
                 self._copied_out = self._view("terms", arrays["out"], count, engine.working)
         for name, panel in panels.items():
-            self._words[_PLACES[name] : _PLACES[name] + 2] = panel
+            self._words[_PLACES[name] : _PLACES[name] + 2] = list(panel)
         self.run("survey")
         self.run("locate")
 

@@ -52,7 +52,8 @@ def _side_by_side(formula: Callable[..., Any], *columns: Sequence[Expr]) -> list
 
 def _transposed(vectors: Sequence[Expr]) -> list[Expr]:
     """Transpose each 16 bytes of as many vectors as those hold numbers."""
-    quad, result = 128 // vectors[0].fmt.bits, []
+    quad = 128 // vectors[0].fmt.bits
+    result: list[Expr] = []
     for first in range(0, len(vectors), quad):
         square = vectors[first : first + quad]
         for _ in range(quad // 2):
