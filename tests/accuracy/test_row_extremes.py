@@ -54,6 +54,17 @@ def test_a_weighted_result_near_0_keeps_its_digits(length, dtype):
 
 
 @pytest.mark.parametrize("dtype", FULL)
+@pytest.mark.parametrize("length", [2, 5])
+def test_other_terms_that_outweigh_the_largest_ones_logarithm(length, dtype):
+    """Its z and log b are about -s and the result is s, so the others' errors count threefold."""
+    rng, rows = np.random.default_rng(length), 20_000
+    s = 2.0 ** -rng.integers(7, size=(rows, 1)) * rng.uniform(0.85, 1, (rows, 1))
+    shares = np.c_[np.ones(rows), rng.dirichlet(np.ones(length - 1), rows) * np.expm1(3 * s)]
+    log_b = np.c_[-s, rng.normal(size=(rows, length - 1))]
+    check("logsumexp", (np.log(shares) - 2 * s - log_b).astype(dtype), b=np.exp(log_b))
+
+
+@pytest.mark.parametrize("dtype", FULL)
 @pytest.mark.parametrize("gap", [1e-1, 1e-3, 1e-5])
 def test_weights_that_nearly_cancel(gap, dtype):
     x = np.array([0.7, 0.7 - gap, -30], dtype)
