@@ -15,6 +15,7 @@ Array = NDArray[Any]
 
 HIDDEN, CLASSES = 64, 10
 EPOCHS, BATCH, RATE, MOMENTUM = 40, 32, 0.05, 0.9
+SMOOTHING = 0.01
 TEST_IMAGES = 450
 
 
@@ -50,7 +51,14 @@ class Network:
         """Return the gradient of the mean loss for each parameter."""
         _, _, w2, _, *slopes = self.parameters
         x, hidden, logits = self.forward(images)
-        by_logits = fastact.softmax_cross_entropy_backward(1 / len(labels), logits, labels)
+        _, by_logits = fastact.softmax_cross_entropy(
+            logits,
+            labels,
+            label_smoothing=SMOOTHING,
+            reduction="mean",
+            return_grad=True,
+            out=logits,
+        )
         backward = self.activation.backward(by_logits @ w2.T, x, *slopes)
         by_x, *by_slopes = backward if slopes else [backward]
         return [images.T @ by_x, by_x.sum(0), hidden.T @ by_logits, by_logits.sum(0), *by_slopes]
@@ -79,7 +87,7 @@ def main() -> None:
     print("activation  test loss  test accuracy")
     for activation in [*map(fastact.get, names), tanh_exp]:
         *_, logits = train(activation, images[seen], labels[seen]).forward(images[test])
-        loss = fastact.softmax_cross_entropy(logits, labels[test]).mean()
+        loss = fastact.softmax_cross_entropy(logits, labels[test], reduction="mean")
         accuracy = np.mean(logits.argmax(axis=-1) == labels[test])
         print(f"{activation.__name__:<10}  {loss:9.3f}  {accuracy:13.1%}")
 

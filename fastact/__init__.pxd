@@ -44,6 +44,11 @@ cdef extern from "fastact.h" nogil:
         FASTACT_SOFTMAX_CROSS_ENTROPY_BACKWARD
         FASTACT_SOFTMAX_BACKWARD_FROM_OUTPUT
         FASTACT_LOG_SOFTMAX_BACKWARD_FROM_OUTPUT
+        FASTACT_LOGMEANEXP
+        FASTACT_LOGMEANEXP_BACKWARD
+        FASTACT_SOFTMAX_ENTROPY
+        FASTACT_SOFTMAX_ENTROPY_BACKWARD
+        FASTACT_TARGET_LOSS
 
     ctypedef struct fastact_input_array:
         const void *data

@@ -51,6 +51,7 @@ from ._functions.log_sums import (
     logmatmulexp,
     logmatmulexp_backward,
 )
+from ._functions.losses import softmax_cross_entropy, softmax_cross_entropy_backward
 from ._functions.piecewise import (
     hard_sigmoid,
     hard_sigmoid_backward,
@@ -263,6 +264,8 @@ __all__ = [
     "soft_shrink",
     "soft_shrink_backward",
     "soft_shrink_grad",
+    "softmax_cross_entropy",
+    "softmax_cross_entropy_backward",
     "softplus",
     "softplus_backward",
     "softplus_grad",

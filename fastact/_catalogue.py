@@ -157,6 +157,10 @@ class RowFunction(NamedTuple):
     subject: str = "x"
     #: The function whose value the second result is, if that has a gradient.
     second: str | None = None
+    #: Whether its forward pass gets, as `row_grad`, the number of entries that are kept.
+    counts: bool = False
+    #: The array arguments that are no operands of its own passes, and send a call to TARGET_LOSS.
+    folds: tuple[str, ...] = ()
 
 
 class RowKernel(NamedTuple):
@@ -171,6 +175,15 @@ class RowKernel(NamedTuple):
     needs: tuple[str, ...]
     results: tuple[str, ...]
 
+    @property
+    def counts(self) -> bool:
+        return self.function.counts and self.role == "forward"
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        """The names of all its array arguments."""
+        return (*self.arrays, *self.function.folds)
+
 
 #: The operands that have a value for each entry, and those that have one for each row.
 PER_ENTRY = ("x", "grad", "b", "bias", "where", "out")
@@ -180,6 +193,10 @@ PER_ROW = ("row_grad", "labels", "temperature", "result", "sign")
 ROLES = (*PER_ENTRY, *PER_ROW, "axis", "keepdims", "pair", "scale", "dtype", "foreign", "checked")
 
 _FUSED = ("where", "bias", "temperature")
+#: The cross entropy against a target `b` for each entry, and its gradient. It has no public name.
+TARGET_LOSS = RowFunction(
+    "target_loss", LOSS_ULP, (14,), ("out", "result"), ("where", "temperature"), ("b", "row_grad")
+)
 
 ROW_FUNCTIONS = {
     function.name: function
@@ -190,8 +207,17 @@ ROW_FUNCTIONS = {
         ),
         RowFunction("logsumexp", ROW_ULP, (2, 6), ("result", "sign"), ("b", *_FUSED)),
         RowFunction(
-            "softmax_cross_entropy", LOSS_ULP, (3, 7), ("result",), (), ("labels",), "logits"
+            "softmax_cross_entropy",
+            LOSS_ULP,
+            (3, 7),
+            ("result",),
+            needs=("labels",),
+            subject="logits",
+            folds=("weight", "where", "temperature"),
         ),
+        RowFunction("logmeanexp", ROW_ULP, (10, 11), ("result",), ("where",), counts=True),
+        RowFunction("softmax_entropy", LOSS_ULP, (12, 13), ("result",), _FUSED),
+        TARGET_LOSS,
     )
 }
 
@@ -204,8 +230,9 @@ def row_kernels_of(function: RowFunction) -> list[RowKernel]:
     backward = {function.subject: "x", "grad": grad, **others}
     from_output = {"y": "x", "grad": grad, **{k: v for k, v in others.items() if k != "bias"}}
     needs, name = ("x", *function.needs), function.name
+    first = (*needs, "row_grad") if function.counts else needs
     kernels = [
-        RowKernel(name, function, "forward", function.codes[0], forward, needs, function.results)
+        RowKernel(name, function, "forward", function.codes[0], forward, first, function.results)
     ]
     roles: tuple[Literal["backward", "backward_from_output"], ...] = (
         "backward",

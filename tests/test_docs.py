@@ -86,11 +86,12 @@ def test_the_reference_states_the_catalogues_bounds():
     wanted = {name: function.ulp for name, function in _catalogue.FUNCTIONS.items()}
     wanted["glu"] = wanted.pop("_sigmoid_gate")
     wanted["sigmoid_cross_entropy"] = wanted.pop("_sigmoid_cross_entropy")
-    wanted |= dict.fromkeys(["softmax", "log_softmax", "logsumexp"], _catalogue.ROW_ULP)
-    wanted["softmax_cross_entropy"] = _catalogue.LOSS_ULP
+    wanted |= {k: f.ulp for k, f in _catalogue.ROW_FUNCTIONS.items() if hasattr(fastact, k)}
     wanted["f_grad"] = _catalogue.GRAD_ULP
     backward = _catalogue.GRAD_ULP + _catalogue.PRODUCT_ULP
     wanted |= dict.fromkeys(["f_backward", "f_backward_from_output"], backward)
     wanted |= {f.name: f.ulp for f in _catalogue.LOOP_FUNCTIONS.values() if f.ulp}
-    pages = map(stated_bounds, ("functions.md", "rows.md", "log-domain.md", "segments.md"))
+    pages = map(
+        stated_bounds, ("functions.md", "rows.md", "losses.md", "log-domain.md", "segments.md")
+    )
     assert {name: ulp for page in pages for name, ulp in page.items()} == wanted

@@ -8,6 +8,7 @@ import os
 import numpy as np
 
 import fastact
+from fastact._bench.peers import loss_problems
 from fastact._bench.peers.irregular_problems import CASES
 from fastact._bench.peers.problem import (
     EVERY_FUNCTION,
@@ -109,3 +110,11 @@ class Irregular(_Timed):
 
     def setup(self, case: str, dtype: str) -> None:
         self.prepare(CASES[case][0](dtype))
+
+
+class Losses(_Timed):
+    param_names = ("case", "dtype")
+    params = (list(loss_problems.CASES), list(FLOATS))
+
+    def setup(self, case: str, dtype: str) -> None:
+        self.prepare(loss_problems.CASES[case][0](dtype))

@@ -55,11 +55,28 @@ class Geometry(NamedTuple):
     def ndim(self) -> int:
         return len(self.shape)
 
+    @property
+    def length(self) -> int:
+        return math.prod([self.shape[axis] for axis in self.axes])
+
+    @property
+    def classes_last(self) -> list[int]:
+        """All axes, in an order that ends with the row's as labels count through them."""
+        return [*(k for k in range(self.ndim) if k not in self.axes), *self.axes]
+
     def row_shape(self, keepdims: bool = True) -> tuple[int, ...]:
         lengths = enumerate(self.shape)
         return tuple(
             [1 if k in self.axes else n for k, n in lengths if keepdims or k not in self.axes]
         )
+
+    def count(self, where: Array | None) -> Any:
+        """How many entries each row keeps: one number, or an array that broadcasts to the rows."""
+        if where is None or not math.prod(self.shape):
+            return self.length
+        mask = _arguments.compact(np.broadcast_to(where, self.shape))
+        repeats = self.length // math.prod(mask.shape[k] for k in self.axes)
+        return mask.sum(self.axes, keepdims=True) * repeats
 
     def per_row(self, array: Array, name: str, keepdims: bool = False) -> Array:
         """Return an argument that has one value for each row, with the row's axes as 1."""
@@ -73,14 +90,37 @@ class Geometry(NamedTuple):
                 ) from None
         return array if keepdims else array.reshape(self.row_shape())
 
-    def check_labels(self, labels: Any) -> Array:
+    def per_class(self, weight: Any) -> Any:
+        """Return an array that has one value for each class, with the other axes as 1."""
+        shape = tuple(n if k in self.axes else 1 for k, n in enumerate(self.shape))
+        if weight.shape == shape:
+            return weight
+        if weight.shape != (self.length,):
+            raise ValueError(
+                f"weight has shape {weight.shape}, but there are {self.length} classes"
+            )
+        order = self.classes_last
+        return weight.reshape([shape[k] for k in order]).transpose(np.argsort(order).tolist())
+
+    def check_labels(self, labels: Any, ignored: int | None = None) -> Array:
+        """Return them as int64, with 0 for those that are ignored."""
         array = np.asarray(_arguments.read(labels, "labels"))
         if array.dtype.kind not in "iu" and array.size:
-            raise TypeError(f"labels must be integers, not {array.dtype}")
-        length = math.prod([self.shape[axis] for axis in self.axes])
+            raise TypeError(
+                f"labels must be integers, or probabilities in the logits' shape {self.shape}, "
+                f"not {array.dtype} of shape {array.shape}"
+            )
         whole = _arguments.clean(array, np.dtype(np.int64))
-        if np.count_nonzero(outside := whole.view(np.uint64) >= length):  # Negative ones too.
-            raise ValueError(f"labels must lie in [0, {length}), and one is {array[outside][0]}")
+        outside = whole.view(np.uint64) >= self.length  # Negative ones too.
+        if ignored is not None:
+            counted = array != ignored
+            whole, outside = np.asarray(whole * counted), outside & counted
+        if np.count_nonzero(outside):
+            label = array[outside][0]
+            raise ValueError(
+                f"labels must lie in [0, {self.length}), and one is {label}; "
+                f"if it marks rows to skip, pass ignore_index={label}"
+            )
         return whole
 
     def locate(self, labels: Array) -> dict[int, Array]:

@@ -1,7 +1,7 @@
 """A row function's arguments, checked and converted, and handed to whatever can run them."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from .._backends.row_steps import Steps
 
 #: The roles of arguments that are not named after theirs.
-_ROLES = {"return_logsumexp": "pair", "return_sign": "pair", "dim": "foreign"}
+_ROLES = {"return_logsumexp": "pair", "return_sign": "pair", "pair": "pair", "dim": "foreign"}
 #: Up to this many elements, a converted copy is no more than scratch.
 _SMALL = 1 << 16
 
@@ -64,9 +64,11 @@ class RowCall:
         self.weight, b = 1.0, self.operands.get("b")
         if b is not None and not b.ndim and 0 < abs(float(b)) < np.inf:
             self.weight = float(self.operands.pop("b"))
-        if "row_grad" in kernel.needs:
-            grad = _arguments.clean(np.asarray(_arguments.as_array(given["grad"], "grad")), working)
-            self.operands["row_grad"] = rows.per_row(grad, "grad", self.keepdims)
+        if kernel.counts:
+            self.operands["row_grad"] = np.asarray(rows.count(entries.get("where")), working)
+        for name in (name for name, role in kernel.arrays.items() if role == "row_grad"):
+            grad = _arguments.clean(np.asarray(_arguments.as_array(given[name], name)), working)
+            self.operands["row_grad"] = rows.per_row(grad, name, self.keepdims)
         if "labels" in given:
             self.operands["labels"] = rows.per_row(rows.check_labels(given["labels"]), "labels")
 
@@ -181,26 +183,40 @@ def _attempt(code: int) -> Any:
     return extension.exports["make_shortcut"](code, bytes(range(len(ROLES))), lambda *_: None)
 
 
-def row_call(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Return what a public row function passes all its arguments to, in order.
+def parameters_of(function: Callable[..., Any]) -> tuple[str, ...]:
+    code = function.__code__
+    return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
 
-    With the extension that is a shortcut in C, which passes on whatever needs checking.
+
+def shortcut(
+    kernel: RowKernel, names: Sequence[str], general: Callable[[dict[str, Any]], Any]
+) -> Callable[..., Any]:
+    """Return what takes these arguments in order, and hands them to `general` by name.
+
+    With the extension that is a function in C, which passes on only what needs checking.
     """
-    kernel, code = ROW_KERNELS[function.__name__], function.__code__
-    names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-    routed = [k for k, name in enumerate(names) if name in (*kernel.arrays, "scale", "out")]
 
-    def general(*values: Any) -> Any:
-        given = dict(zip(names, values, strict=True))
-        if route := routes.find(*[values[k] for k in routed], dim=given["dim"]):
-            return route.rows(function, *values)
-        return RowCall(kernel, given).run(given.get("out"))
+    def by_name(*values: Any) -> Any:
+        return general(dict(zip(names, values, strict=True)))
 
     if not extension.lib:
-        return general
+        return by_name
     roles = bytes(ROLES.index(kernel.arrays.get(name) or _ROLES.get(name, name)) for name in names)
-    shortcut: Callable[..., Any] = extension.exports["make_shortcut"](kernel.code, roles, general)
-    return shortcut
+    made: Callable[..., Any] = extension.exports["make_shortcut"](kernel.code, roles, by_name)
+    return made
+
+
+def row_call(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Return what a public row function passes all its arguments to, in order."""
+    kernel, names = ROW_KERNELS[function.__name__], parameters_of(function)
+    routed = [name for name in names if name in (*kernel.arrays, "scale", "out")]
+
+    def general(given: dict[str, Any]) -> Any:
+        if route := routes.find(*[given[name] for name in routed], dim=given["dim"]):
+            return route.rows(function, *given.values())
+        return RowCall(kernel, given).run(given.get("out"))
+
+    return shortcut(kernel, names, general)
 
 
 def _compile_rows(program: int, working: int, group: int) -> int:

@@ -10,7 +10,7 @@ from . import dtypes as _dtypes
 from .dtypes import Array, DType
 
 
-def _number(value: Any, name: str) -> float:
+def read_number(value: Any, name: str) -> float:
     if isinstance(value, float):
         return value
     given = _arguments.as_array(value, name)
@@ -20,7 +20,7 @@ def _number(value: Any, name: str) -> float:
 
 
 def read_scale(value: Any, working: DType) -> float:
-    number = _number(value, "scale")
+    number = read_number(value, "scale")
     if not (
         1e-30 < abs(number) < 1e30 or 0 < abs(_arguments.clean(np.array(number), working)) < np.inf
     ):

@@ -15,6 +15,7 @@ import numpy as np
 from .._calls import arguments as _arguments
 from .._calls import dtypes as _dtypes
 from .._calls.geometry import Geometry
+from .._calls.loss_options import are_probabilities, is_plain
 from .._calls.operation import CALLS, Operation
 from .._calls.routes import find, kind_of
 from .._catalogue import PER_ENTRY, ROW_KERNELS, RowKernel
@@ -60,6 +61,8 @@ class Call:
         """The outputs that the caller gave, by the position of their result."""
         if self.out is None:
             return {}
+        if self.options.get("return_grad") and "grad" not in self.arrays:
+            return {1: self.out}
         given = (self.out,) if self.options else self.target.unpack(self.out)
         return {k: out for k, out in enumerate(given) if out is not None}
 
@@ -112,16 +115,35 @@ class Call:
 
     def takes_per_row(self, argument: str) -> bool:
         """Whether it has a value for each row, without the row's axes."""
-        return self.has_rows and self.kernel.arrays.get(argument) in ("row_grad", "labels")
+        role = self.has_rows and self.kernel.arrays.get(argument)
+        if role == "labels":
+            return not are_probabilities(self.arrays[argument], self.arrays[self.subject])
+        return role == "row_grad"
+
+    def takes_per_class(self, argument: str) -> bool:
+        """Whether it has a value for each position in a row, which all rows share."""
+        return self.has_rows and argument == "weight"
 
     def returns_per_row(self, position: int) -> bool:
-        return self.has_rows and self.kernel.results[position] not in PER_ENTRY
+        return self.has_rows and (*self.kernel.results, "out")[position] not in PER_ENTRY
+
+    def returns_total(self, position: int) -> bool:
+        """Whether the rows' results are reduced to one number."""
+        return self.returns_per_row(position) and self.options.get("reduction", "none") != "none"
+
+    @property
+    def folds(self) -> bool:
+        """Whether it is a loss with options, which takes only whole rows."""
+        return "labels" in self.arrays and not is_plain(self.options | self.arrays)
 
     def geometry(self) -> Geometry:
         """Check the shapes of a row function's arrays."""
         entries = {k: v for k, v in self.arrays.items() if not self.takes_per_row(k)}
+        shared = {k: entries.pop(k) for k in list(entries) if self.takes_per_class(k)}
         rows = Geometry.of(entries, self.options["axis"])
-        for name in self.arrays.keys() - entries.keys():
+        for value in shared.values():
+            rows.per_class(zeros(np.shape(value)))
+        for name in self.arrays.keys() - entries.keys() - shared.keys():
             rows.per_row(zeros(np.shape(self.arrays[name])), name, self.keepdims)
         return rows
 
@@ -149,6 +171,7 @@ def count_results(call: Call) -> int:
     """Check the options and numbers of a call whose arrays do not exist yet, by rehearsing it."""
     arrays = {k: 1.0 if find(v) or np.ndim(v) else v for k, v in call.arrays.items()}
     stand_ins = {call.subject: np.ones(2), "where": True, "labels": 0} if call.options else {}
+    stand_ins |= {name: np.ones(2) for name in arrays if call.takes_per_class(name)}
     return len(call.run({name: stand_ins.get(name, value) for name, value in arrays.items()}))
 
 
@@ -203,7 +226,7 @@ class Route:
         if "scale" in numbers:
             raise TypeError(f"scale must be a plain number, not {type(numbers['scale']).__name__}")
         kernel = ROW_KERNELS.get(function.__name__)
-        names = kernel.arrays if kernel else [name for name in ("x", "grad") if name in options]
+        names = kernel.arguments if kernel else [name for name in ("x", "grad") if name in options]
         arrays = {}
         for name in names:
             optional = _parameters(function)[name].default is None

@@ -11,8 +11,11 @@ import dask.array as da
 import numpy as np
 
 from .._calls import arguments as _arguments
+from .._calls.dtypes import FLOAT64, working_type
 from .._calls.geometry import Geometry
+from .._calls.loss_call import LossCall
 from .._calls.operation import OPERATIONS
+from .._calls.published import PUBLISHED
 from .._calls.row_call import RowCall
 from .._functions.shared import check_glu_grad, halves
 from . import dask_loops, masked, refused, split_rows
@@ -139,16 +142,23 @@ def _rows(call: Call) -> list[Any]:
     samples = {k: sample(v) for k, v in arrays.items()}
     if "labels" in arrays:
         samples["labels"] = np.zeros_like(samples["labels"])
-        if not isinstance(call.arrays["labels"], da.Array):
-            rows.check_labels(call.arrays["labels"])
+        if call.takes_per_row("labels") and not isinstance(call.arrays["labels"], da.Array):
+            rows.check_labels(call.arrays["labels"], call.options["ignore_index"])
     examples = call.run(samples)
     dtype = examples[0].dtype
 
     for name, value in arrays.items():
         if call.takes_per_row(name) and np.ndim(value):
             arrays[name] = call.with_row_axes(value, rows)
+        elif call.takes_per_class(name):
+            arrays[name] = rows.per_class(value)
+    if call.folds:
+        arrays = {name: _with_whole_rows(value, rows) for name, value in arrays.items()}
     chunks, _ = da.unify_chunks(*_indexed(arrays, ndim))
-    bare = replace(call, arrays=dict.fromkeys(call.arrays))
+    bare = replace(call, arrays=samples)
+    if call.options.get("reduction", "none") != "none":
+        shares = _map("shares", functools.partial(_shares, bare, axes), arrays, FLOAT64, axes)
+        return _reduced(call, shares, dtype)
     reduced = [axes if call.returns_per_row(k) else () for k in range(len(examples))]
     if all(len(chunks[k]) == 1 for k in axes):
         both = _map(call.name, functools.partial(_whole_rows, bare, axes), arrays, dtype)
@@ -161,16 +171,64 @@ def _rows(call: Call) -> list[Any]:
     ]
 
 
+def _with_whole_rows(value: Any, rows: Geometry) -> Any:
+    if not isinstance(value, da.Array):
+        return value
+    along = [k for k in range(value.ndim) if k + rows.ndim - value.ndim in rows.axes]
+    if all(value.numblocks[k] == 1 for k in along):
+        return value
+    return value.rechunk({k: -1 if k in along else "auto" for k in range(value.ndim)})
+
+
+def _reduced(call: Call, shares: Any, dtype: Any) -> list[Any]:
+    """A loss's sum or mean, and its gradient, from those of the rows."""
+    divisor = shares.sum() if call.options["reduction"] == "mean" else 1
+    arrays = {name: value for name, value in call.arrays.items() if name != "grad"}
+    options = call.options | {"reduction": "none", "return_grad": False}
+    if options.pop("dtype", None) is not None:
+        arrays["logits"] = _lazy(arrays["logits"]).astype(dtype)
+    name = call.kernel.function.name
+    forward, backward = (PUBLISHED["fastact"][each] for each in (name, f"{name}_backward"))
+
+    def divided(value: Any, dtype: Any) -> Any:
+        parts = {"value": _lazy(value).reshape(()), "divisor": divisor}
+        return _map("divide", functools.partial(_quotient, dtype), parts, dtype)
+
+    results = []
+    if "grad" not in call.arrays:
+        losses = forward(**arrays, **options, dtype=working_type(dtype))
+        results.append(divided(losses.sum(dtype=FLOAT64), dtype))
+    if "grad" in call.arrays or call.options["return_grad"]:
+        results.append(
+            backward(divided(call.arrays.get("grad", 1.0), FLOAT64), **arrays, **options)
+        )
+    return results
+
+
+@np.errstate(all="ignore")
+def _quotient(dtype: Any, parts: dict[str, Any]) -> Any:
+    return np.asarray(np.float64(parts["value"]) / parts["divisor"]).astype(dtype)
+
+
+def _shares(call: Call, axes: tuple[int, ...], blocks: dict[str, Any]) -> Any:
+    return LossCall(call.options | _as_given(call, axes, blocks)).shares.astype(FLOAT64)
+
+
+def _as_given(call: Call, axes: tuple[int, ...], blocks: dict[str, Any]) -> dict[str, Any]:
+    """In the graph, arrays of one value per row keep the row's axes."""
+    return {
+        name: block.squeeze(axes) if call.takes_per_row(name) and np.ndim(block) else block
+        for name, block in blocks.items()
+    }
+
+
 def _whole_rows(call: Call, axes: tuple[int, ...], blocks: dict[str, Any]) -> list[Any]:
-    """Run the public function. In the graph, arrays of one value per row keep the row's axes."""
+    """Run the public function."""
     if call.keepdims:
         return [np.asanyarray(result) for result in call.run(blocks)]
-    for name, block in blocks.items():
-        if call.takes_per_row(name) and np.ndim(block):
-            blocks[name] = block.squeeze(axes)
     return [
         np.expand_dims(result, axes if call.returns_per_row(k) else ())
-        for k, result in enumerate(call.run(blocks))
+        for k, result in enumerate(call.run(_as_given(call, axes, blocks)))
     ]
 
 

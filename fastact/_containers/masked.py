@@ -40,6 +40,8 @@ def handle(call: Call, ma: Any = np.ma) -> Sequence[Any]:
 
     if "grad" in arrays:
         results = tuple(map(_zeroed, results, result_masks))
+    elif call.options.get("return_grad"):
+        results = results[0], _zeroed(results[1], result_masks[1])
     for k, out in call.outs.items():
         out.unshare_mask().mask = np.broadcast_to(result_masks[k], out.shape)
     if isinstance(call, LoopCall) and call.function.kind == "draw":
@@ -79,7 +81,7 @@ def _data(call: Call, name: str, value: Any, ma: Any) -> Any:
     if isinstance(call, LoopCall):
         fill = dict.fromkeys(("grad", "ids"), 0).get(name)
     elif call.options:
-        fill = {"labels": 0, "temperature": 1, "b": 0}.get(name)
+        fill = {"labels": 0, "temperature": 1, "b": 0, "weight": 0}.get(name)
     else:
         fill = {p.name: 1 for p in call.target.kernel.parameters if p.positive}.get(name)
     return ma.getdata(value) if fill is None else ma.filled(value, fill)
@@ -99,10 +101,11 @@ def _glu_mask(call: Call, arrays: dict[str, Any], masks: dict[str, Any]) -> Any:
 def _rows(call: Call, arrays: dict[str, Any], masks: dict[str, Any]) -> tuple[Any, list[Any]]:
     """A masked entry is dropped, and a row's result is masked if all its entries are."""
     rows = call.geometry()
+    masks = {k: mask for k, mask in masks.items() if not call.takes_per_class(k)}  # It weighs 0.
     mask = _union(
         *(call.with_row_axes(m, rows) if call.takes_per_row(k) else m for k, m in masks.items())
     )
-    if "logits" in arrays:  # The loss has no `where`.
+    if "labels" in arrays and not call.folds:  # A `where` would change its kernel and its bits.
         logits = arrays["logits"]
         dtype = _dtypes.result_type([_arguments.as_array(sample(logits), "logits").dtype])
         arrays["logits"] = np.where(mask, np.array(-np.inf, dtype), logits)
@@ -113,7 +116,9 @@ def _rows(call: Call, arrays: dict[str, Any], masks: dict[str, Any]) -> tuple[An
     results = call.with_outs(np.ma.getdata).run(arrays)
     whole = np.broadcast_to(mask, rows.shape)
     return results, [
-        whole.all(rows.axes, keepdims=call.keepdims) if call.returns_per_row(k) else mask
+        whole.all(None if call.returns_total(k) else rows.axes, keepdims=call.keepdims)
+        if call.returns_per_row(k)
+        else mask
         for k in range(len(results))
     ]
 

@@ -122,6 +122,8 @@ def _labels(call: Call, ndim: int, axes: tuple[int, ...]) -> list[Any]:
         places: Sequence[int] = range(ndim)
         if call.takes_per_row(name):
             places = _row_axes(call, ndim, axes)
+        elif call.takes_per_class(name) and value.ndim == 1:
+            places = axes
         elif name == "temperature" and value.ndim == 1:
             places = [k for k in places if k not in axes]
         for k, index in zip(reversed(places), reversed(value.axes), strict=False):

@@ -83,6 +83,7 @@ def _deferred(call: Call) -> list[Any]:
 
 def _on_batch(call: Call, names: tuple[str, ...], position: int, batch: Sequence[Any]) -> Any:
     arrays = {name: _read(series, name) for name, series in zip(names, batch, strict=True)}
+    call = replace(call, arrays=call.arrays | arrays)
     for name, values in arrays.items():
         if call.has_rows and not call.spans_rows(name):
             arrays[name] = _one_value(values, name)

@@ -28,7 +28,7 @@ class Tasks(NamedTuple):
     def summary_type(self) -> DType:
         working = working_type(self.steps.dtype)
         numbers = [(name, working) for name in ("temperature", "picked")]
-        return np.dtype([("slots", working, (self.steps.slots,)), *numbers])
+        return np.dtype([("slots", working, (self.steps.slots,)), *numbers, ("count", np.int64)])
 
     def _operands(self, chunks: Mapping[Any, Any]) -> dict[str, Array]:
         kernel = ROW_KERNELS[self.name]
@@ -59,6 +59,8 @@ class Tasks(NamedTuple):
         summary = np.zeros(operands["temperature"].shape, self.summary_type)
         summary["slots"] = self.steps.summarise(operands)
         summary["temperature"] = operands["temperature"]
+        if ROW_KERNELS[self.name].counts:
+            summary["count"] = operands["row_grad"]
         if "labels" in chunks:
             index, inside = self._labelled(chunks, operands["x"])
             np.copyto(
@@ -76,12 +78,15 @@ class Tasks(NamedTuple):
         merged: Array = parts[0].copy()
         merged["slots"] = self.steps.merge(list(parts["slots"]), merged["temperature"])
         merged["picked"] = parts["picked"].sum(0)  # All but one are 0.
+        merged["count"] = parts["count"].sum(0)
         return merged
 
     def _finish(self, total: Array, operands: Mapping[str, Array]) -> None:
         shape = next(iter(operands.values())).shape
         total = np.broadcast_to(total, Geometry(shape, self.rows.axes).row_shape())
         known = {name: total[name] for name in ("temperature", "picked")}
+        if ROW_KERNELS[self.name].counts:
+            known["row_grad"] = total["count"].astype(total["picked"].dtype)
         self.steps.finish(known | dict(operands), total["slots"])
 
     def per_row(self, operand: str, chunks: Mapping[Any, Any]) -> Array:

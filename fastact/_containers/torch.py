@@ -208,7 +208,7 @@ class _Function(torch.autograd.Function):  # type: ignore[misc]
         ctx.names = names
         ctx.save_for_backward(*tensors)
         ctx.set_materialize_grads(False)
-        if call.options.get("return_sign"):
+        if call.options.get("return_sign") or call.options.get("return_grad"):
             ctx.mark_non_differentiable(results[1])
         return results
 

@@ -48,11 +48,12 @@ def handle(call: Call) -> Sequence[Any]:
         if len(named) == 1 and not per_row and result.shape == first.shape:
             return _like(first, result)
         attrs, own_dims = copy.deepcopy(first.attrs), row_dims if per_row else dims
+        own_dims = () if call.returns_total(position) else own_dims
         if isinstance(first, xr.Variable) and coords is None:
             return xr.Variable(own_dims, result, attrs)
         own = coords if coords is not None else first.coords.to_dataset()
         if per_row:
-            own = own.drop_dims(along, errors="ignore")
+            own = own.drop_dims(dims if call.returns_total(position) else along, errors="ignore")
         elif call.name == "glu":
             own = own.isel({along[0]: slice(result.shape[axes[0]])}, missing_dims="ignore")
         labelled = xr.DataArray(result, own.coords, own_dims, attrs=attrs)

@@ -12,13 +12,15 @@ __all__ = [
     "log_softmax",
     "log_softmax_backward",
     "log_softmax_backward_from_output",
+    "logmeanexp",
+    "logmeanexp_backward",
     "logsumexp",
     "logsumexp_backward",
     "softmax",
     "softmax_backward",
     "softmax_backward_from_output",
-    "softmax_cross_entropy",
-    "softmax_cross_entropy_backward",
+    "softmax_entropy",
+    "softmax_entropy_backward",
 ]
 
 
@@ -143,30 +145,50 @@ def logsumexp(
     )
 
 
-def softmax_cross_entropy(
-    logits: ArrayLike,
-    labels: ArrayLike,
-    axis: Axis = LAST,
+def logmeanexp(
+    x: ArrayLike,
+    axis: Axis = None,
     *,
+    where: ArrayLike | None = None,
+    keepdims: bool = False,
+    out: Any = None,
     dtype: DTypeLike | None = None,
     dim: Hashable = None,
 ) -> Any:
-    """The loss of each row, ``-log_softmax(logits)[label]``, with no array of the logits' size.
+    """``log(mean(exp(x)))`` over the entries of each row that `where` keeps.
 
-    Parameters
-    ----------
-    logits : array_like
-    labels : array_like of int
-        One for each row, in [0, n) for rows of n entries.
-    axis, dtype, dim
-        As in `softmax`. Labels count through a tuple of axes with the last one fastest.
+    The arguments are those of `logsumexp`. A row with no entries gives NaN.
 
     Examples
     --------
-    >>> fastact.softmax_cross_entropy([[0.0, 0.0], [3.0, 0.0]], [1, 0])
-    array([0.69314718, 0.04858735])
+    >>> fastact.logmeanexp([[1000.0, 1000.0], [0.0, -np.inf]], axis=1).round(4).tolist()
+    [1000.0, -0.6931]
     """
-    return _CALLS["softmax_cross_entropy"](logits, labels, axis, dtype, dim)
+    return _CALLS["logmeanexp"](x, axis, where, keepdims, out, dtype, dim)
+
+
+def softmax_entropy(
+    x: ArrayLike,
+    axis: Axis = LAST,
+    *,
+    where: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+    scale: float = 1.0,
+    temperature: ArrayLike = 1.0,
+    out: Any = None,
+    dtype: DTypeLike | None = None,
+    dim: Hashable = None,
+) -> Any:
+    """``-sum(p * log(p))`` over each row, for ``p = softmax(x)``.
+
+    The arguments are those of `softmax`. A row with no entries gives 0.
+
+    Examples
+    --------
+    >>> fastact.softmax_entropy([[0.0, 0.0], [100.0, 0.0]])
+    array([6.93147181e-01, 3.75727674e-42])
+    """
+    return _CALLS["softmax_entropy"](x, axis, where, bias, scale, temperature, out, dtype, dim)
 
 
 def softmax_backward(
@@ -248,26 +270,53 @@ def logsumexp_backward(
     )
 
 
-def softmax_cross_entropy_backward(
+def logmeanexp_backward(
     grad: ArrayLike,
-    logits: ArrayLike,
-    labels: ArrayLike,
-    axis: Axis = LAST,
+    x: ArrayLike,
+    axis: Axis = None,
     *,
+    where: ArrayLike | None = None,
+    keepdims: bool = False,
     out: Any = None,
     dim: Hashable = None,
 ) -> Any:
-    """The gradient with respect to the logits, ``grad * (softmax(logits) - one_hot(labels))``.
+    """The gradient of `logmeanexp`: ``grad * softmax(x)``.
 
-    `grad` has one value for each row, or one for all: ``1 / rows`` gives that of the mean loss.
+    `grad` broadcasts to the shape of the forward result. The other arguments are those of the
+    forward call.
 
     Examples
     --------
-    >>> fastact.softmax_cross_entropy_backward(1.0, [[0.0, 0.0], [3.0, 0.0]], [1, 0])
-    array([[ 0.5       , -0.5       ],
-           [-0.04742587,  0.04742587]])
+    >>> fastact.logmeanexp_backward(1.0, [3.0, 3.0])
+    array([0.5, 0.5])
     """
-    return _CALLS["softmax_cross_entropy_backward"](grad, logits, labels, axis, out, dim)
+    return _CALLS["logmeanexp_backward"](grad, x, axis, where, keepdims, out, dim)
+
+
+def softmax_entropy_backward(
+    grad: ArrayLike,
+    x: ArrayLike,
+    axis: Axis = LAST,
+    *,
+    where: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+    scale: float = 1.0,
+    temperature: ArrayLike = 1.0,
+    out: Any = None,
+    dim: Hashable = None,
+) -> Any:
+    """The gradient of the entropy h: ``-grad * p * (log(p) + h) * scale / temperature``.
+
+    `grad` broadcasts to the shape of h. The other arguments are those of the forward call.
+
+    Examples
+    --------
+    >>> fastact.softmax_entropy_backward(1.0, [1.0, 0.0])
+    array([-0.19661193,  0.19661193])
+    """
+    return _CALLS["softmax_entropy_backward"](
+        grad, x, axis, where, bias, scale, temperature, out, dim
+    )
 
 
 def softmax_backward_from_output(

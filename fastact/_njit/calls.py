@@ -23,7 +23,15 @@ from .bad_calls import CallOrNaN, cannot_raise
 from .site import Site, constant_of, is_constant, is_number
 
 #: Arguments that choose the formula or the type of the result.
-_SWITCHES = ("approximate", "dtype", "keepdims", "return_sign", "return_logsumexp")
+_SWITCHES = (
+    "approximate",
+    "dtype",
+    "keepdims",
+    "reduction",
+    "return_grad",
+    "return_sign",
+    "return_logsumexp",
+)
 _Argument = inspect.Parameter
 
 
@@ -73,12 +81,12 @@ def _check(name: str, type_: Any) -> None:
 def _sample(name: str, type_: Any) -> Any:
     """A value of this type that is valid beside all other samples."""
     if isinstance(type_, types.Array):
-        last = 2 if name in ("x", "logits") else 1  # Room for glu's halves, and for label 1.
+        last = 2 if name == "x" else 1  # Room for glu's halves.
         return np.ones((*[1] * type_.ndim, last)[1:], as_dtype(type_.dtype))
     if isinstance(type_, types.BaseTuple):
         return tuple(_sample(name, part) - k for k, part in enumerate(type_))
     value = as_dtype(types.unliteral(type_)).type(1).item()
-    return -value if name == "axis" and not isinstance(value, bool) else value
+    return -value if name in ("axis", "ignore_index") and not isinstance(value, bool) else value
 
 
 def _loop_sample(name: str, type_: Any) -> Any:
@@ -91,9 +99,19 @@ def _loop_sample(name: str, type_: Any) -> Any:
     return np.array(values, as_dtype(type_.dtype)).reshape((*[1] * type_.ndim, -1)[1:])
 
 
+def _loss_sample(name: str, type_: Any) -> Any:
+    """The same for a loss, where there is one class."""
+    if name == "labels" and not (
+        isinstance(type_, types.Array) and type_.dtype in types.real_domain
+    ):
+        return _sample(name, type_) * 0
+    return _loop_sample(name, type_)
+
+
 def _result_type(call: PythonCall, arguments: Mapping[str, Any]) -> Any:
     """Learn it from a tiny call, so that no rule for dtypes or axes is written twice."""
     sample = _loop_sample if call.function.__name__ in LOOP_FUNCTIONS else _sample
+    sample = _loss_sample if "labels" in arguments else sample
     samples = [None if name == "out" else sample(name, arguments[name]) for name in call.variables]
     trial = call.apply(*samples)
     results = [typeof(part) for part in (trial if isinstance(trial, tuple) else [trial])]
@@ -104,7 +122,8 @@ def _result_type(call: PythonCall, arguments: Mapping[str, Any]) -> Any:
         if isinstance(result, types.Array):
             results[k] = result.copy(layout="F" if fortran and result.ndim == rank > 1 else "C")
     out = arguments.get("out", types.none)
-    for k, given in enumerate(out if isinstance(out, types.BaseTuple) else [out]):
+    first = len(results) - 1 if "return_grad" in arguments else 0  # A loss's `out` is its gradient.
+    for k, given in enumerate(out if isinstance(out, types.BaseTuple) else [out], first):
         if not is_constant(given):
             if not isinstance(given, types.Array) or k >= len(results):
                 raise TypeError(f"out must be an array for each result, not {out}")

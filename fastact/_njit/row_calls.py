@@ -67,6 +67,15 @@ def _row_shape(site: Site, shape: Sequence[Any], axes: Any, ndim: int) -> list[A
     return [builder.load(cgutils.gep(builder, kept, d)) for d in range(ndim)]
 
 
+def _length(site: Site, shape: Sequence[Any], axes: Any, dtype: Any) -> Any:
+    """Return the number of entries in a row."""
+    builder, count = site.builder, _WORD(1)
+    for whole, kept in zip(shape, _row_shape(site, shape, axes, len(shape)), strict=True):
+        along = builder.icmp_signed("!=", whole, kept)
+        count = builder.select(along, builder.mul(count, whole), count)
+    return site.context.cast(builder, count, types.intp, dtype)
+
+
 def _broadcast(site: Site, array: Any, shape: Sequence[Any]) -> tuple[Any, Any]:
     builder, lengths = site.builder, site.items(array.shape)
     strides = [_WORD(0)] * (len(shape) - len(lengths))
@@ -110,13 +119,16 @@ def try_rows(site: Site, function: str) -> None:
     if function not in ROW_KERNELS:
         return
     context, builder, kernel = site.context, site.builder, ROW_KERNELS[function]
+    extras = site.types.keys() - {*kernel.arrays, "axis", "out", "dtype", "dim"}
+    if kernel.function.folds and not all(isinstance(site.types[k], types.Omitted) for k in extras):
+        return
     names = {operand: name for name, operand in kernel.arrays.items() if site.has(name)}
     names.setdefault("x", next(iter(site.types)))  # fastact.special has SciPy's names.
     tempered = "temperature" in names and is_number(site.types["temperature"])
     if tempered:
         del names["temperature"]
     x_type, reduces = site.types[names["x"]], kernel.results[0] in PER_ROW
-    if not _fits(site, x_type, names, reduces):
+    if not _fits(site, x_type, names, reduces) or (kernel.counts and "where" in names):
         return
     pair = isinstance(site.result_type, types.BaseTuple)
     result_types = list(site.result_type) if pair else [site.result_type]
@@ -127,6 +139,9 @@ def try_rows(site: Site, function: str) -> None:
     site.require(cgutils.is_not_null(builder, table))
     shape, axes = site.items(site.array(names["x"]).shape), _axes(site, x_type.ndim)
     operands = {}
+    if kernel.counts:
+        count = cgutils.alloca_once_value(builder, _length(site, shape, axes, x_type.dtype))
+        operands["row_grad"] = count, _on_stack(builder, [_WORD(0)] * len(shape))
     for operand, name in names.items():
         if is_number(site.types[name]):
             number = site.number(name, types.int64 if operand == "labels" else x_type.dtype)

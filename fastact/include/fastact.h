@@ -71,6 +71,11 @@ typedef enum {
     FASTACT_SOFTMAX_CROSS_ENTROPY_BACKWARD = 7, /* labels, row_grad, out */
     FASTACT_SOFTMAX_BACKWARD_FROM_OUTPUT = 8, /* grad, out [where, temperature] */
     FASTACT_LOG_SOFTMAX_BACKWARD_FROM_OUTPUT = 9, /* grad, out [where, temperature] */
+    FASTACT_LOGMEANEXP = 10, /* row_grad, result [where] */
+    FASTACT_LOGMEANEXP_BACKWARD = 11, /* row_grad, out [where] */
+    FASTACT_SOFTMAX_ENTROPY = 12, /* result [where, bias, temperature] */
+    FASTACT_SOFTMAX_ENTROPY_BACKWARD = 13, /* row_grad, out [where, bias, temperature] */
+    FASTACT_TARGET_LOSS = 14, /* b, row_grad, out [where, temperature, result] */
 } fastact_row_function;
 
 /* `data` is NULL for an absent operand. `strides` has `ndim` entries, or is NULL for C order. */

@@ -8,6 +8,7 @@ import numpy as np
 
 import fastact
 from fastact._calls.operation import OPERATIONS
+from fastact._catalogue import ROW_KERNELS, TARGET_LOSS
 
 SPECIAL = [np.nan, np.inf, -np.inf, 0.0, -0.0, 1e-40, -1e-7, 6e4, -100, -740]
 
@@ -18,6 +19,9 @@ def results(name, x):
         data = [x, x[::-1], x[:, ::-1]][: len(kernel.data)]
         yield OPERATIONS[name].call(None, *data, *[0.7] * len(kernel.parameters))
         return
+    if name == TARGET_LOSS.name:
+        yield fastact.softmax_cross_entropy(x, abs(x[::-1]), temperature=0.7, return_grad=True)
+        return
     function = getattr(fastact, name)
     for axis in (0, 1):
         first = []
@@ -27,9 +31,9 @@ def results(name, x):
             yield function(*first, x, np.arange(x.shape[1 - axis]) % 5, axis)
             continue
         yield function(*first, x, axis)
-        options = {} if "output" in name else {"bias": x[2]}
-        options |= {"b": x[3]} if "logsumexp" in name else {}
-        yield function(*first, x, axis, where=x[4] > -3, temperature=0.7, **options)
+        options = {"bias": x[2], "b": x[3], "where": x[4] > -3, "temperature": 0.7}
+        takes = ROW_KERNELS[name].arrays
+        yield function(*first, x, axis, **{k: v for k, v in options.items() if k in takes})
 
 
 def digest(name, dtype):

@@ -6,7 +6,8 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
@@ -33,16 +34,25 @@ def _lead(result: Result) -> float:
 
 
 def functions(track: Track) -> Iterator[Finding]:
-    from fastact._bench.peers.irregular_forms import FORMS, LOOP
+    from fastact._bench.peers.irregular_forms import FORMS
 
-    peers = [name for name in FORMS if name in (*track.peers, "NumPy", LOOP)]
+    return race_cases(track, "Irregular loops", CASES, FORMS)
+
+
+def race_cases(
+    track: Track, title: str, problems: Mapping[str, Any], forms_of: Mapping[str, Any]
+) -> Iterator[Finding]:
+    """Race each problem against its goal, beside the forms that each peer has for it."""
+    from fastact._bench.peers.irregular_forms import LOOP
+
+    peers = [name for name in forms_of if name in (*track.peers, "NumPy", LOOP)]
     by_goal: dict[tuple[str, float], list[Result]] = {}
     with threadpool_limits(fastact.get_num_threads()):
-        for case, (make, goal) in CASES.items():
+        for case, (make, goal) in problems.items():
             for _, dtype in track.pairs([make(FLOATS[0]).name]) if track.wants(case) else ():
                 problem = make(dtype)
                 ours = [Entry(OURS, problem.call())]
-                forms = [Entry(name, call) for name in peers for call in FORMS[name](problem)]
+                forms = [Entry(name, call) for name in peers for call in forms_of[name](problem)]
                 for entry in (*ours, *forms):
                     entry.call()  # Or compiling would use up its time.
                 # Draws cannot be compared.
@@ -50,7 +60,7 @@ def functions(track: Track) -> Iterator[Finding]:
                 by_goal.setdefault((problem.name, goal), []).append(
                     track.run(problem, case, *entries)
                 )
-    yield from table("Irregular loops", track.results, {"Lead": _lead})
+    yield from table(title, track.results, {"Lead": _lead})
     for (name, goal), results in by_goal.items():
         cases = ", ".join(dict.fromkeys(result.case for result in results))
         yield from each(f"`{name}` ({cases}): lead", results, _lead, "≥", goal)

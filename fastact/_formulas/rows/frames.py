@@ -109,6 +109,8 @@ class Frame(NamedTuple):
     floor: Expr
     #: A power of two by which `grad` is multiplied, so that its sums cannot overflow.
     shrink: Expr
+    #: The peak, once it has been shifted.
+    level: Expr
 
 
 def _eighths(fmt: Format) -> float:
@@ -116,12 +118,11 @@ def _eighths(fmt: Format) -> float:
 
 
 def frame_at(heat: Heat, origin: Expr, level: Expr, shrink: Expr) -> Frame:
-    """`level` is the peak, once it has been shifted."""
     fmt = level.fmt
     whole, depth = 1.5 * 2.0**fmt.mantissa, fmt.bias + headroom(fmt)
     octaves = fma(level, heat.per_octave, whole) - whole
     below = depth - octaves
-    return Frame(origin, octaves, below + _eighths(fmt), below * heat.octave_high, shrink)
+    return Frame(origin, octaves, below + _eighths(fmt), below * heat.octave_high, shrink, level)
 
 
 def frame_of(heat: Heat, peak: Expr, shrink: Expr) -> Frame:
@@ -206,6 +207,8 @@ class Ratio(NamedTuple):
     second: Expr
     #: The same for `grad`.
     shrink: Expr
+    #: How far the whole row's level is above the piece's.
+    rise: Expr
 
     def of(self, terms: Expr) -> Expr:
         return terms * self.first * self.second
@@ -219,4 +222,5 @@ def ratio_of(heat: Heat, piece: Frame, whole: Frame) -> Ratio:
     head = clamp(exponent, 2 - bias, 2)  # Only a piece with no terms can be far above the whole.
     tail = maximum(-bias, minimum(0, exponent - head))
     first = mantissa * power_of_two(head)
-    return Ratio(mantissa, exponent, first, power_of_two(tail), whole.shrink / piece.shrink)
+    rise = (whole.level - piece.level) - apart * heat.moderator
+    return Ratio(mantissa, exponent, first, power_of_two(tail), whole.shrink / piece.shrink, rise)

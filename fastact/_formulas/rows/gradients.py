@@ -5,8 +5,9 @@ from typing import NamedTuple
 from ..elementary import clamp, headroom, power_of_two, tiny_product
 from ..graph import Expr, Format, bits, constant, equal, minimum, real, select
 from .frames import exponent_of, one_term
-from .program import Row, shrink_for
-from .shares import Inverse
+from .program import Conclusion, Program, Row, shrink_for
+from .shares import TOTAL, Inverse, inverse_of
+from .sums import Sum
 
 
 def beside_terms(fmt: Format) -> int:
@@ -91,3 +92,14 @@ def spread(row: Row, inverse: Inverse) -> Spread:
 
 def spread_over(state: Spread, term: Expr, w: Expr) -> Expr:
     return state.weighing.of(term, state.amount, flat=True)
+
+
+def _by_shares(row: Row, total: Sum) -> Conclusion:
+    """Where the sum is 0, so is the gradient."""
+    inverse = inverse_of(row, total)
+    high = select(equal(total.high, 0), 0, inverse.high)
+    return Conclusion(spread(row, inverse._replace(high=high)))
+
+
+#: The gradient of log Σ e^z.
+BY_SHARES = Program(TOTAL, _by_shares, spread_over, keeps_terms=True)

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 from ..elementary import INF, NAN
-from ..graph import equal, select
+from ..graph import select
 from ..piecewise import zero_or_nan
 from . import weights
-from .gradients import spread, spread_over
+from .gradients import BY_SHARES
 from .program import Conclusion, Program, Row
-from .shares import SPLIT, TOTAL, inverse_of, log_of_total
-from .sums import Split, Sum
+from .shares import SPLIT, log_of_total
+from .sums import Split
 
 
 def _take_log(row: Row, split: Split) -> Conclusion:
@@ -19,13 +19,6 @@ def _take_log(row: Row, split: Split) -> Conclusion:
         result=result,
         sign=select(result > -INF, select(row.weight < 0, -1, 1), zero_or_nan(result)),
     )
-
-
-def _spread(row: Row, total: Sum) -> Conclusion:
-    """Where the result is -inf, the gradient is 0."""
-    inverse = inverse_of(row, total)
-    high = select(equal(total.high, 0), 0, inverse.high)
-    return Conclusion(spread(row, inverse._replace(high=high)))
 
 
 def _unsigned(conclude: Callable[..., Conclusion]) -> Callable[..., Conclusion]:
@@ -44,4 +37,4 @@ FORWARD = tuple(
     for summariser, signed in ((SPLIT, _take_log), (weights.WEIGHTED, weights.take_log))
     for conclude in (_unsigned(signed), signed)
 )
-BACKWARD = (Program(TOTAL, _spread, spread_over, keeps_terms=True), *weights.BACKWARD)
+BACKWARD = (BY_SHARES, *weights.BACKWARD)

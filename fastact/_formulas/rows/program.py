@@ -37,6 +37,8 @@ class Summariser(NamedTuple):
     grad_limit: Callable[[Format], int] | None = None
     #: What an entry becomes when `where` drops it.
     dropped: float = -INF
+    #: Whether it reads `frame.level`, which otherwise takes no room.
+    levelled: bool = False
 
     def shrink(self, heat: Heat, survey: Survey) -> Expr:
         fmt = survey.size.fmt
@@ -45,7 +47,8 @@ class Summariser(NamedTuple):
         return shrink_for(heat, survey.size, self.grad_limit(fmt))
 
     def frame(self, heat: Heat, survey: Survey) -> Frame:
-        return frame_of(heat, survey.peak, self.shrink(heat, survey))
+        frame = frame_of(heat, survey.peak, self.shrink(heat, survey))
+        return frame if self.levelled else frame._replace(level=constant(0, survey.peak.fmt))
 
 
 def shrink_for(heat: Heat, size: Expr, limit: int) -> Expr:
