@@ -31,7 +31,8 @@ def _on_rows(step: _RowStep, together: int = 1) -> Callable[[Layout, int], Routi
     def write(layout: Layout, lanes: int) -> Routine:
         routine = Routine(layout.fmt, lanes, len(PHASES))
         # More would take the stack frame past a page.
-        most = 1 if layout.program.summariser.partner else 1024 // (lanes * layout.fmt.bits)
+        summariser = layout.program.summariser
+        most = 1 if summariser.partner or summariser.levelled else 1024 // (lanes * layout.fmt.bits)
         _each_vector(routine, layout, step, min(together, most))
         return routine
 
