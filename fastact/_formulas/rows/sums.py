@@ -142,7 +142,7 @@ class Split(NamedTuple):
         return self.others.add([self.top])
 
     def add(self, terms: Sequence[Expr]) -> "Split":
-        """Terms are added in pairs: a second plain addition could take logsumexp past 6 ULP."""
+        """Terms are added in pairs: a second plain addition could take their log past 6 ULP."""
         top, others = self.top, []
         for term in terms:
             other, top = ordered(top, term)
