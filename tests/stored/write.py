@@ -26,7 +26,7 @@ def arguments_of(name):
         second = (GRAD**2,)
     elif "glu" in name or "prelu" in name:
         second = (GRAD,)
-    per_row = "softmax_cross" in name or "logsumexp" in name
+    per_row = any(part in name for part in ("softmax_cross", "softmax_ent", "logsumexp", "logmean"))
     return (*([0.5 if per_row else GRAD] if "backward" in name else []), X, *second)
 
 
