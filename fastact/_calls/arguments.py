@@ -27,6 +27,8 @@ def shape_of(value: Any, name: str) -> tuple[int, ...]:
 
 def as_array(value: Any, name: str) -> Array:
     """Return an array of real numbers."""
+    if value is None:
+        raise TypeError(f"{name} must be an array or a number, not None")
     array = read(value, name)
     _dtypes.check(array.dtype, name)
     return array
@@ -115,11 +117,13 @@ def must_be_positive(name: str, dtype: Any, or_zero: bool) -> str:
     return f"{name} must be {'0 or ' * or_zero}positive and finite in {dtype}"
 
 
-def check_positive(rounded: Array, name: str, or_zero: bool = False) -> None:
-    """Check a parameter that has been rounded to the working type."""
-    bad = rounded[~((rounded >= 0 if or_zero else rounded > 0) & (rounded < np.inf))]
+def positive(given: Array, working: DType, name: str, or_zero: bool = False) -> Array:
+    """Return a parameter rounded to the working type, where it has to be positive and finite."""
+    rounded = clean(given, working)
+    bad = given[~((rounded >= 0 if or_zero else rounded > 0) & (rounded < np.inf))]
     if bad.size:
         raise ValueError(f"{must_be_positive(name, rounded.dtype, or_zero)}, not {bad[0]}")
+    return rounded
 
 
 def compact(array: Array) -> Array:

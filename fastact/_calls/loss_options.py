@@ -64,6 +64,5 @@ def read_weight(value: Any, rows: Geometry, working: DType) -> Array:
     if value is None:
         return np.ones(rows.length, working)
     given = rows.per_class(np.asarray(_arguments.as_array(value, "weight")))
-    weight = _arguments.clean(given.transpose(rows.classes_last).reshape(-1), working)
-    _arguments.check_positive(weight, "weight", or_zero=True)
-    return weight
+    in_order = given.transpose(rows.classes_last).reshape(-1)
+    return _arguments.positive(in_order, working, "weight", or_zero=True)

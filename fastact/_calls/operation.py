@@ -134,9 +134,9 @@ class Operation:
             small = array.size <= _SMALL_PARAMETER
             arrays.append(_arguments.clean(array, working) if small else array)
             if parameter.positive:
-                with np.errstate(all="ignore"):  # Rounding keeps the order, so the ends tell all.
-                    ends = arrays[-1] if small else np.array([array.min(), array.max()], working)
-                _arguments.check_positive(ends, parameter.name, parameter.or_zero)
+                # Rounding keeps the order, so the ends tell all.
+                ends = array if small else np.array([array.min(), array.max()])
+                _arguments.positive(ends, working, parameter.name, parameter.or_zero)
         return arrays, dtype
 
     def unpack(self, out: Any) -> tuple[Any, ...]:

@@ -32,8 +32,6 @@ class RowCall:
         self.kernel, self.keepdims = kernel, bool(given.get("keepdims"))
         pair = any(given.get(name) for name, role in _ROLES.items() if role == "pair")
         self.results = kernel.results[: 1 + pair]
-        if "grad" in kernel.arrays and given["grad"] is None:
-            raise TypeError("grad must be an array or a number, not None")
         data = {name: given[name] for name, role in kernel.arrays.items() if role in ("x", "grad")}
         arrays, self.dtype = _arguments.as_data(data)
         if asked := given.get("dtype") is not None:

@@ -29,10 +29,10 @@ def read_scale(value: Any, working: DType) -> float:
 
 
 def read_temperature(value: Any, working: DType) -> Array:
-    rounded = _arguments.clean(np.asarray(_arguments.as_array(value, "temperature")), working)
+    given = np.asarray(_arguments.as_array(value, "temperature"))
     if not (isinstance(value, float) and 1e-30 < value < 1e30):
-        _arguments.check_positive(_arguments.compact(rounded), "temperature")
-    return rounded
+        _arguments.positive(_arguments.compact(given), working, "temperature")
+    return _arguments.clean(given, working)
 
 
 def _rounded(array: Array, dtype: DType, mend: Callable[[Array, Array], None]) -> Array:

@@ -17,6 +17,7 @@ from .._calls.loss_call import LossCall
 from .._calls.operation import OPERATIONS
 from .._calls.published import PUBLISHED
 from .._calls.row_call import RowCall
+from .._calls.row_options import read_temperature
 from .._functions.shared import check_glu_grad, halves
 from . import dask_loops, masked, refused, split_rows
 from .call import Call, sample, summed_gradients
@@ -146,6 +147,8 @@ def _rows(call: Call) -> list[Any]:
             rows.check_labels(call.arrays["labels"], call.options["ignore_index"])
     examples = call.run(samples)
     dtype = examples[0].dtype
+    if isinstance(call.arrays.get("temperature"), np.ndarray):
+        read_temperature(call.arrays["temperature"], working_type(dtype))
 
     for name, value in arrays.items():
         if call.takes_per_row(name) and np.ndim(value):

@@ -124,9 +124,8 @@ def elementwise(operation: Operation, inputs: Sequence[Any], out: Any) -> Any:
     operands = tuple(map(tape.reference, inputs, operation.names))
     for parameter, at in zip(kernel.parameters, operands[len(kernel.data) :], strict=True):
         if parameter.positive and isinstance(at, str):
-            _arguments.check_positive(
-                np.array(float.fromhex(at)), parameter.name, parameter.or_zero
-            )
+            value = np.array(float.fromhex(at))
+            _arguments.positive(value, value.dtype, parameter.name, parameter.or_zero)
         elif parameter.positive and not parameter.or_zero:
             tape.positive.add(at)
     results = [tape.append(Step(rule_of(operation), operands, k)) for k in range(kernel.outputs)]

@@ -83,6 +83,10 @@ def test_bad_temperatures_and_scales_write_nothing(name):
     for temperature in heats:
         with pytest.raises(ValueError, match="temperature"):
             call(name, x, temperature=temperature, out=out)
+    with pytest.raises(ValueError, match="in float32, not 1e-60"):
+        call(name, x, temperature=1e-60, out=out)
+    with pytest.raises(TypeError, match="temperature must be an array or a number, not None"):
+        call(name, x, temperature=None, out=out)
     for scale in (0, -0.0, np.nan, np.inf, 1e-60, -1e60):
         with pytest.raises(ValueError, match="scale"):
             call(name, x, scale=scale, out=out)

@@ -187,6 +187,7 @@ def test_chunks_of_unknown_size():
     [
         (ValueError, "beta must be positive", lambda x: fastact.softplus(x, -1)),
         (ValueError, "temperature must be", lambda x: fastact.softmax(x, temperature=0)),
+        (ValueError, "not -2", lambda x: fastact.softmax(x, temperature=np.full((1, 1), -2))),
         (ValueError, "do not broadcast", lambda x: fastact.swiglu(x, x.T)),
         (ValueError, "do not broadcast", lambda x: fastact.softmax(x, bias=x.T)),
         (ValueError, "labels must lie", lambda x: fastact.softmax_cross_entropy(x, [0, 0, 0, 6])),
