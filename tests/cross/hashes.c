@@ -162,6 +162,7 @@ static void run_conversions(int dtype) {
 /* ---- Row programs ---- */
 
 enum { GRAD = 1, B = 2, OUT = 4, ROW_GRAD = 8, LABELS = 16, RESULT = 32, SIGN = 64, OUTPUT = 128 };
+enum { NO_BIAS = 256, ONLY_WHERE = 512 };
 
 typedef struct {
     const char *name;
@@ -172,7 +173,13 @@ typedef struct {
 static const Form forms[] = {
     {"softmax", FASTACT_SOFTMAX, OUT},
     {"softmax_and_logsumexp", FASTACT_SOFTMAX, OUT | RESULT},
-    {"log_softmax", FASTACT_LOG_SOFTMAX, OUT | RESULT},
+    {"log_softmax", FASTACT_LOG_SOFTMAX, OUT},
+    {"log_softmax_and_logsumexp", FASTACT_LOG_SOFTMAX, OUT | RESULT},
+    {"logmeanexp", FASTACT_LOGMEANEXP, ROW_GRAD | RESULT | ONLY_WHERE},
+    {"logmeanexp_backward", FASTACT_LOGMEANEXP_BACKWARD, ROW_GRAD | OUT | ONLY_WHERE},
+    {"entropy", FASTACT_SOFTMAX_ENTROPY, RESULT},
+    {"entropy_backward", FASTACT_SOFTMAX_ENTROPY_BACKWARD, ROW_GRAD | OUT},
+    {"target_loss", FASTACT_TARGET_LOSS, B | ROW_GRAD | OUT | RESULT | NO_BIAS},
     {"logsumexp", FASTACT_LOGSUMEXP, RESULT},
     {"logsumexp_and_sign", FASTACT_LOGSUMEXP, RESULT | SIGN},
     {"logsumexp_weighted", FASTACT_LOGSUMEXP, B | RESULT},
@@ -209,7 +216,7 @@ static size_t lay_out(ptrdiff_t *strides, const Layout *layout, size_t size, uns
 static void run_rows(const Form *form, int dtype, Layout layout) {
     const int working = fa_working(dtype);
     const unsigned has = form->operands;
-    const bool fused = !(has & LABELS), in_place = draw() % 4 == 0;
+    const bool fused = !(has & (LABELS | ONLY_WHERE)), in_place = draw() % 4 == 0;
     ptrdiff_t strides[3], bias_strides[3], where_strides[3], b_strides[3];
     size_t length = 1, rows = 1;
     for (int d = 0; d < 3; d++) *(layout.axes >> d & 1 ? &length : &rows) *= layout.shape[d];
@@ -235,11 +242,12 @@ static void run_rows(const Form *form, int dtype, Layout layout) {
     call.temperature = fused ? heats[draw() % COUNT(heats)] : 1;
     if (fused && call.temperature == 1 && draw() % 3 == 0)
         options.temperatures.data = temperatures.memory;
-    if (fused && !(has & OUTPUT) && draw() % 4 == 0) options.scale = -0.3;
+    const bool biased = fused && !(has & (OUTPUT | NO_BIAS));
+    if (biased && draw() % 4 == 0) options.scale = -0.3;
     call.x = (fastact_input_array){x.memory, strides};
-    if (fused && draw() % 3 == 0) call.where = (fastact_input_array){where.memory, where_strides};
-    if (fused && !(has & OUTPUT) && draw() % 3 == 0)
-        call.bias = (fastact_input_array){bias.memory, bias_strides};
+    if (!(has & LABELS) && draw() % 3 == 0)
+        call.where = (fastact_input_array){where.memory, where_strides};
+    if (biased && draw() % 3 == 0) call.bias = (fastact_input_array){bias.memory, bias_strides};
     if (has & GRAD) call.grad = (fastact_input_array){grad.memory, strides};
     if (has & B) call.b = (fastact_input_array){b.memory, b_strides};
     if (has & OUT) call.out = (fastact_output_array){in_place ? x.memory : out.memory, strides};
