@@ -4,6 +4,7 @@ This serves where the C core cannot: without the extension, for input that NumPy
 the way, and for rows whose chunks are summarised, merged and finished in separate tasks.
 """
 
+import contextlib
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -68,7 +69,13 @@ class _Rows(NamedTuple):
         if not self.last:
             yield Block(self.engine, "piece", self.shape, arrays)
             return
-        step = max(1, _BLOCK // (math.prod(self.shape) * PIECE)) * PIECE
+        flat = {}
+        for name in arrays.keys() & PER_ENTRY:
+            with contextlib.suppress(ValueError):
+                flat[name] = arrays[name].reshape((*self.shape, self.length), copy=False)
+        # The others are gathered through indices, which take far more room than the entries.
+        most = _BLOCK if len(flat) == len(arrays.keys() & PER_ENTRY) else _BLOCK // 8
+        step = max(1, most // (math.prod(self.shape) * PIECE)) * PIECE
         for first in (*range(0, self.last, step), self.last):
             end = self.length if first == self.last else min(first + step, self.last)
             pieces = 1 if first == self.last else (end - first) // PIECE
@@ -78,9 +85,9 @@ class _Rows(NamedTuple):
                 if name not in PER_ENTRY:
                     parts[name] = np.broadcast_to(array[..., None], shape) if pieces > 1 else array
                     continue
-                try:
-                    part = array.reshape((*self.shape, self.length), copy=False)[..., first:end]
-                except ValueError:
+                if name in flat:
+                    part = flat[name][..., first:end]
+                else:
                     lengths = array.shape[len(self.shape) :]
                     index: Any = (..., *np.unravel_index(np.arange(first, end), lengths))
                     part = np.ascontiguousarray(array[index])

@@ -258,5 +258,4 @@ def _number(value: Any, name: str) -> Any:
             value = CALLS["identity"](None, value)
         return (np.asanyarray if library == "array_likes" else np.asarray)(value).copy()
     except (RuntimeError, TypeError) as error:
-        cause = f"pass {name}.detach()" if getattr(value, "requires_grad", False) else error
-        raise TypeError(f"{name} must be a plain number: {cause}") from None
+        raise TypeError(f"{name} must be a plain number: {error}") from None
