@@ -216,6 +216,9 @@ class Summing(Phase):
             self._partners(spots, self._read(z)),
         )
         terms = dict(zip((place for entry in group for place in entry), leaves(made), strict=True))
+        if running and len(group[0]) > 2:  # So many terms at once would spill past a page of stack.
+            routine.write(self.add(group, running))
+            running = ()
         routine.write(terms, self.add(group, running) if running else {})
         if self.program.keeps_terms:
             self._store("terms", spots, [entry[0] for entry in group])
