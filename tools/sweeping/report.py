@@ -21,15 +21,18 @@ _HEADER = (
 
 
 def _cells(result: Result) -> list[str]:
-    number = np.dtype(result.dtype).type
+    def shortest(x: float) -> str:
+        """Python picks the notation, because NumPy's depends on its version."""
+        return str(float(str(np.dtype(result.dtype).type(x))))
+
     differing = [f"{name}: {count:,} differ" for name, count in result.differences.items() if count]
     steps = f"{result.wrong_steps:,} ({result.largest_wrong_step:.2g})"
     return [
         f"`{result.name}`",
         f"{ulp_bound(result.name):g}",
         f"{result.error:.2f}",
-        str(number(result.worst_input)) if result.error else "",
-        f"[{number(result.least) + 0!s}, {number(result.greatest) + 0!s}]",
+        shortest(result.worst_input) if result.error else "",
+        f"[{shortest(result.least + 0.0)}, {shortest(result.greatest + 0.0)}]",
         steps if result.wrong_steps else "0",
         ", ".join(differing) or "yes",
     ]
