@@ -1,9 +1,10 @@
 """Keeps forks and compilations apart, or a child would inherit locks that are never released."""
 
+# These two modules register fork handlers, and Numba may import them. Those registered last run
+# first: logging's takes a lock that Numba needs in order to finish, so it must be the earlier one.
+# And a pair that is registered while a fork waits would release a lock that it never took.
+import concurrent.futures.thread  # noqa: F401
 import contextlib
-
-# The handlers that are registered last run first. logging's takes a lock that Numba needs in order
-# to finish, so it must be the earlier one.
 import logging  # noqa: F401
 import os
 import threading
