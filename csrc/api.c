@@ -46,8 +46,8 @@ static fastact_status apply(const fastact_kernel *found, fastact_dtype dtype, si
                 status = FASTACT_BAD_VALUE;
     }
     if (status == FASTACT_OK)
-        fa_apply(kernel, in_c(fa_choose(kernel, dtype, count)), dtype, call.data, count, strides, 1,
-                 NULL);
+        fa_apply(kernel, in_c(fa_choose(kernel, dtype, count)), dtype, call.data, NULL, count,
+                 strides, 1, NULL);
     fa_end_call(&call);
     return status;
 }

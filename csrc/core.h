@@ -163,10 +163,12 @@ extern const fa_elementwise_unit *const fa_elementwise_units[FA_NUMBA][2];
 int fa_choose(const fa_kernel *kernel, int dtype, size_t count);
 
 /* Apply a kernel to `rows` runs of `count` elements. The operands are the data, the parameters and
- * the outputs, all aligned; the parameters have the working type. Strides are in bytes.
+ * the outputs, all aligned; the parameters have the working type. With `dtypes`, an input that is
+ * to have the working type may have any that a mover reads. Strides are in bytes.
  * With one row, an output may overlap an input as it may in NumPy's inner loops. */
-void fa_apply(const fa_kernel *kernel, int backend, int dtype, char *const *operands, size_t count,
-              const ptrdiff_t *strides, size_t rows, const ptrdiff_t *row_strides);
+void fa_apply(const fa_kernel *kernel, int backend, int dtype, char *const *operands,
+              const int *dtypes, size_t count, const ptrdiff_t *strides, size_t rows,
+              const ptrdiff_t *row_strides);
 
 /* ---- rows/ ---- */
 

@@ -1,46 +1,143 @@
-/* NumPy's arrays and Python's numbers as the operands of an fa_call. */
+/* Python's numbers and lists, and NumPy's scalars and arrays, as the operands of an fa_call. */
 #include "glue.h"
 
-#include "float_mode.h"
-
-int fa_bfloat16 = NPY_NOTYPE;
-
-int fa_dtype_of(int type_number) {
-    return type_number == NPY_FLOAT     ? FASTACT_FLOAT32
-           : type_number == NPY_DOUBLE  ? FASTACT_FLOAT64
-           : type_number == NPY_HALF    ? FASTACT_FLOAT16
-           : type_number == fa_bfloat16 ? FASTACT_BFLOAT16
-           : type_number == NPY_BOOL    ? FA_BYTE
-           : type_number == NPY_INT64   ? FA_INT64
-                                        : -1;
-}
-
-bool fa_read_number(PyObject *object, double *value) {
-    if (!PyFloat_Check(object) && !PyLong_CheckExact(object)) return false;
-    *value = PyFloat_AsDouble(object);
-    if (!PyErr_Occurred()) return true;
-    PyErr_Clear();
-    return false;
-}
-
-bool fa_bind_number(fa_call *call, int k, PyObject *object, int working, fa_number *room) {
-    if (!fa_read_number(object, &room->twice)) return false;
-    if (working == FASTACT_FLOAT32) {
-        const fa_float_mode mode = fa_enter_float_mode();
-        volatile double value = room->twice;
-        volatile float rounded = (float)value;
-        fa_leave_float_mode(mode);
-        room->single = rounded;
+/* It has no type number until ml_dtypes is imported, which we leave to the caller. */
+static bool is_bfloat16(const PyArray_Descr *type) {
+    static _Atomic int known = NPY_NOTYPE;
+    if (known == NPY_NOTYPE && PyDataType_ISUSERDEF(type)) {
+        PyObject *name = PyObject_GetAttrString((PyObject *)type->typeobj, "__name__");
+        if (name && !PyUnicode_CompareWithASCIIString(name, "bfloat16")) known = type->type_num;
+        Py_XDECREF(name);
     }
-    return fa_bind(call, k, room, working, 0, NULL, NULL, 0);
+    return type->type_num == known;
 }
 
-bool fa_bind_array(fa_call *call, int k, PyObject *object, uint64_t lacks) {
-    PyArrayObject *array = (PyArrayObject *)object;
-    const int dtype = PyArray_CheckExact(object) ? fa_dtype_of(PyArray_TYPE(array)) : -1;
-    return dtype >= 0 && PyArray_ISNOTSWAPPED(array) &&
-           fa_bind(call, k, PyArray_DATA(array), dtype, PyArray_NDIM(array), PyArray_DIMS(array),
-                   PyArray_STRIDES(array), lacks);
+int fa_dtype_of(const PyArray_Descr *type) {
+    const int number = type->type_num;
+    return number == NPY_FLOAT    ? FASTACT_FLOAT32
+           : number == NPY_DOUBLE ? FASTACT_FLOAT64
+           : number == NPY_HALF   ? FASTACT_FLOAT16
+           : number == NPY_BOOL   ? FA_BYTE
+           : number == NPY_INT64  ? FA_INT64
+           : is_bfloat16(type)    ? FASTACT_BFLOAT16
+                                  : -1;
+}
+
+/* Whether NumPy can read it without dropping a mask or a unit, or running anyone's code. */
+static bool is_plain(PyObject *object, int depth) {
+    if (!PyList_CheckExact(object) && !PyTuple_CheckExact(object))
+        return PyFloat_CheckExact(object) || PyLong_CheckExact(object) || PyBool_Check(object) ||
+               PyArray_CheckExact(object) || PyArray_CheckAnyScalarExact(object);
+    bool plain = depth < FASTACT_MAX_DIMS;
+    for (Py_ssize_t k = PySequence_Size(object); plain && k--;) {
+        PyObject *item = PySequence_GetItem(object, k);
+        plain = item && is_plain(item, depth + 1);
+        Py_XDECREF(item);
+    }
+    return plain;
+}
+
+static bool is_real(const PyArray_Descr *type) {
+    return (type->type_num <= NPY_DOUBLE || fa_dtype_of(type) >= 0) &&
+           PyDataType_ISNOTSWAPPED(type);
+}
+
+bool fa_read(fa_value *value, PyObject *object, bool as_array) {
+    *value = (fa_value){NULL};
+    if (PyArray_CheckExact(object)) {
+        value->array = (PyArrayObject *)Py_NewRef(object);
+    } else if (!as_array && (PyFloat_CheckExact(object) || PyLong_CheckExact(object) ||
+                             PyArray_CheckAnyScalarExact(object))) {
+        if (!PyFloat_CheckExact(object) && !PyLong_CheckExact(object) &&
+            !((value->type = PyArray_DescrFromScalar(object)) && is_real(value->type)))
+            return false;
+        const double number = value->number.twice = PyFloat_AsDouble(object);
+        /* A larger integer would be rounded twice. */
+        return PyFloat_CheckExact(object) || (value->type && !PyDataType_ISINTEGER(value->type)) ||
+               (fabs(number) < 0x1p53 && !(number == -1 && PyErr_Occurred()));
+    } else if (!is_plain(object, 0) || !(value->array = (PyArrayObject *)PyArray_FROM_O(object))) {
+        return false;
+    }
+    return is_real(value->type = PyArray_DESCR(value->array));
+}
+
+void fa_release(fa_value *value) {
+    Py_XDECREF(value->array ? (PyObject *)value->array : (PyObject *)value->type);
+}
+
+bool fa_begin(fa_binding *binding, fa_call *call, unsigned data, PyArray_Descr *asked, int leader) {
+    PyArray_Descr *types[FA_MAX_OPERANDS], *type = asked;
+    int count = 0;
+    FA_EACH_BIT(k, asked ? 0 : data & binding->read)
+        if (binding->values[k].type && binding->values[k].type != type)
+            type = types[count++] = binding->values[k].type;
+    for (int k = 0; count > 1 && k < count; k++)
+        if (PyDataType_ISUSERDEF(types[k])) return false; /* NumPy lacks the rules for it. */
+    type = count > 1 ? PyArray_ResultType(0, NULL, count, types) : (void *)Py_XNewRef((void *)type);
+    if (!type || !fa_is_float(binding->dtype = fa_dtype_of(type))) {
+        Py_XDECREF((PyObject *)type);
+        type = PyArray_DescrFromType(NPY_DOUBLE);
+        binding->dtype = FASTACT_FLOAT64;
+    }
+    binding->type = type;
+    binding->call = call;
+    binding->leader = leader;
+    PyArrayObject *array = binding->values[leader].array;
+    binding->size = 1;
+    for (int d = 0; array && d < PyArray_NDIM(array); d++) binding->size *= PyArray_DIM(array, d);
+    return !fa_begin_call(call, array ? PyArray_NDIM(array) : 0,
+                          array ? PyArray_DIMS(array) : NULL);
+}
+
+/* Whether rounding it to float32 keeps its magnitude, so that NumPy has nothing to warn of. */
+static bool is_tame(double number) {
+    return isnormal((float)number) || !number || !isfinite(number);
+}
+
+/* Make a small array one of this type, in the same memory order. */
+static bool convert(fa_value *value, int dtype) {
+    static const int numbers[] = {NPY_FLOAT, NPY_DOUBLE, [FA_INT64] = NPY_INT64};
+    PyArrayObject *array = value->array;
+    const bool narrows = value->type->type_num == NPY_DOUBLE, dense = PyArray_ISONESEGMENT(array);
+    const npy_intp size = PyArray_SIZE(array);
+    if (!numbers[dtype] || size > FA_SMALL || !(dense || (PyArray_NDIM(array) == 1 && !narrows)) ||
+        !PyArray_ISALIGNED(array))
+        return false;
+    for (npy_intp i = 0; narrows && i < size; i++)
+        if (!is_tame(((const double *)PyArray_DATA(array))[i])) return false;
+    PyObject *converted =
+        PyArray_FromArray(array, PyArray_DescrFromType(numbers[dtype]), NPY_ARRAY_FORCECAST);
+    if (!converted) return false;
+    Py_DECREF((PyObject *)array);
+    value->type = PyArray_DESCR(value->array = (PyArrayObject *)converted);
+    return true;
+}
+
+bool fa_take(fa_binding *binding, int k, int dtype, fa_latitude latitude, uint64_t lacks) {
+    fa_value *value = &binding->values[k];
+    if (!value->array) {
+        const double number = value->number.twice;
+        if (dtype == FASTACT_FLOAT32) {
+            if (latitude != FA_ROUNDED && !is_tame(number)) return false;
+            value->number.single = (float)number;
+        } else if (dtype != FASTACT_FLOAT64) {
+            PyObject *boxed = fabs(number) <= 65504 ? PyFloat_FromDouble(number) : NULL;
+            const bool packed = boxed && !PyArray_Pack(binding->type, &value->number, boxed);
+            Py_XDECREF(boxed);
+            if (!packed) return false;
+        }
+        return fa_bind(binding->call, k, &value->number, dtype, 0, NULL, NULL, 0);
+    }
+    const int own = fa_dtype_of(value->type);
+    const bool moves =
+        latitude != FA_EXACT && fa_is_float(own) &&
+        (dtype == FASTACT_FLOAT64   ? own == FASTACT_FLOAT32
+         : dtype == FASTACT_FLOAT32 ? own != FASTACT_FLOAT64 || latitude == FA_ROUNDED
+                                    : false);
+    return (own == dtype || moves || convert(value, dtype)) &&
+           fa_bind(binding->call, k, PyArray_DATA(value->array), moves ? own : dtype,
+                   PyArray_NDIM(value->array), PyArray_DIMS(value->array),
+                   PyArray_STRIDES(value->array), lacks);
 }
 
 /* As a ufunc orders them: by the strides in `like`, where a broadcast axis has no say. */
@@ -55,7 +152,7 @@ static void lay_out(npy_intp *strides, const npy_intp *like, const npy_intp *sha
             if (labs(like[order[before]]) <= labs(like[d])) break;
             at = before;
         }
-        memmove(order + at + 1, order + at, (size_t)(placed - at));
+        for (int later = placed; later > at; later--) order[later] = order[later - 1];
         order[at] = (unsigned char)d;
     }
     for (int placed = 0; placed < ndim; placed++) {
@@ -64,28 +161,55 @@ static void lay_out(npy_intp *strides, const npy_intp *like, const npy_intp *sha
     }
 }
 
-PyObject *fa_bind_output(fa_call *call, int k, PyObject *given, PyArray_Descr *type,
-                         uint64_t reduced, bool keepdims) {
+bool fa_give(fa_binding *binding, int k, PyObject *out, uint64_t reduced, bool keepdims) {
+    fa_call *call = binding->call;
     npy_intp shape[FASTACT_MAX_DIMS], like[FASTACT_MAX_DIMS], strides[FASTACT_MAX_DIMS];
     int ndim = 0;
     for (int d = 0; d < call->ndim; d++) {
         const bool flat = reduced >> d & 1;
         shape[ndim] = flat ? 1 : (npy_intp)call->axes[d].length;
-        like[ndim] = flat ? 0 : call->axes[d].strides[0];
+        like[ndim] = flat ? 0 : call->axes[d].strides[binding->leader];
         ndim += keepdims || !flat;
     }
-    PyArrayObject *array = (PyArrayObject *)given;
-    if (given == Py_None) {
+    PyArrayObject *array = (PyArrayObject *)out;
+    if (out == Py_None) {
         call->fresh |= FA_BIT(k);
-        if (ndim > 1) lay_out(strides, like, shape, ndim, PyDataType_ELSIZE(type));
-        given = PyArray_NewFromDescr(&PyArray_Type, (PyArray_Descr *)Py_NewRef((PyObject *)type),
-                                     ndim, shape, ndim > 1 ? strides : NULL, NULL, 0, NULL);
+        if (ndim > 1) lay_out(strides, like, shape, ndim, PyDataType_ELSIZE(binding->type));
+        array = !ndim ? NULL
+                      : (void *)PyArray_NewFromDescr(
+                            &PyArray_Type, (void *)Py_NewRef((void *)binding->type), ndim, shape,
+                            ndim > 1 ? strides : NULL, NULL, 0, NULL);
+        if (ndim && !array) return false;
+    } else if (PyArray_CheckExact(out) && PyArray_ISWRITEABLE(array) &&
+               PyArray_ISNOTSWAPPED(array) && PyArray_TYPE(array) == binding->type->type_num &&
+               PyArray_NDIM(array) == ndim) {
+        for (int d = 0; d < ndim; d++)
+            if (PyArray_DIM(array, d) != shape[d]) return false;
+        Py_INCREF(out);
     } else {
-        const bool fits = PyArray_CheckExact(given) && PyArray_ISWRITEABLE(array) &&
-                          PyArray_TYPE(array) == type->type_num && PyArray_NDIM(array) == ndim &&
-                          PyArray_CompareLists(PyArray_DIMS(array), shape, ndim);
-        given = fits ? Py_NewRef(given) : NULL;
+        return false;
     }
-    if (given && !fa_bind_array(call, k, given, keepdims ? 0 : reduced)) Py_CLEAR(given);
-    return given;
+    fa_value *value = &binding->values[k];
+    *value = (fa_value){.array = array};
+    binding->read |= FA_BIT(k);
+    binding->results[binding->result_count++] = value;
+    return fa_bind(call, k, array ? PyArray_DATA(array) : &value->number, binding->dtype, ndim,
+                   shape, array ? PyArray_STRIDES(array) : NULL, keepdims ? 0 : reduced);
+}
+
+PyObject *fa_end(fa_binding *binding, bool ran) {
+    PyObject *results[2] = {NULL, NULL};
+    for (int k = 0; ran && k < binding->result_count; k++) {
+        fa_value *value = binding->results[k];
+        ran = (results[k] = value->array ? Py_NewRef((PyObject *)value->array)
+                                         : PyArray_Scalar(&value->number, binding->type, NULL));
+    }
+    FA_EACH_BIT(k, binding->read) fa_release(&binding->values[k]);
+    if (binding->call) {
+        fa_end_call(binding->call);
+        Py_DECREF((PyObject *)binding->type);
+    }
+    return ran && results[1] ? Py_BuildValue("NN", results[0], results[1])
+           : ran             ? results[0]
+                             : (Py_XDECREF(results[0]), NULL);
 }

@@ -2,6 +2,7 @@
  * the members that it does not need. Calls on arrays cost less as the functions in `exports`. */
 typedef struct {
     int data, parameters, outputs, loop, cost[2];
+    unsigned positive, or_zero;
     unsigned char choices[2][3];
     ...;
 } fa_kernel;

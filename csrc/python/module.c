@@ -2,6 +2,8 @@
 #define FA_IMPORTS_NUMPY
 #include "glue.h"
 
+#include "float_mode.h"
+
 PyObject *fa_exports;
 
 int fa_ready_backend(fa_kernel *kernel, int dtype, size_t count) {
@@ -10,8 +12,8 @@ int fa_ready_backend(fa_kernel *kernel, int dtype, size_t count) {
     const PyGILState_STATE state = PyGILState_Ensure();
     PyObject *address = NULL;
     if (!PyErr_Occurred()) /* NumPy carries on with the next buffer after a failure. */
-        address = PyObject_CallMethod(fa_exports, "compile", "Ni", PyLong_FromVoidPtr(kernel),
-                                      working);
+        address =
+            PyObject_CallMethod(fa_exports, "compile", "Ni", PyLong_FromVoidPtr(kernel), working);
     if (address) kernel->numba[working] = (fa_loop *)PyLong_AsVoidPtr(address);
     const int ready = address ? backend : -1;
     Py_XDECREF(address);
@@ -19,17 +21,24 @@ int fa_ready_backend(fa_kernel *kernel, int dtype, size_t count) {
     return ready;
 }
 
-/* Runs a call that needs no conversion, and passes all others, bad ones included, to `general`.
- * `self` is (a kernel's address, None, general), or (a fastact_row_function, roles, general). */
+/* Runs the usual calls, and passes all others, bad ones included, to `general`. `self` is
+ * (a kernel's address, a dtype or None, general), or (a fastact_row_function, roles, general). */
 static PyObject *shortcut(PyObject *self, PyObject *const *args, Py_ssize_t count) {
-    PyObject *kernel = PyTuple_GetItem(self, 0), *roles = PyTuple_GetItem(self, 1);
-    PyObject *results[2] = {NULL, NULL}, *result = NULL;
-    if (roles == Py_None
-            ? fa_try_elementwise(PyLong_AsVoidPtr(kernel), args, count, results)
-            : fa_try_rows(&fa_row_kernels[PyLong_AsLong(kernel)], roles, args, count, results))
-        result = results[1] ? PyTuple_Pack(2, results[0], results[1]) : Py_NewRef(results[0]);
-    Py_XDECREF(results[0]);
-    Py_XDECREF(results[1]);
+    const size_t kernel = PyLong_AsSize_t(PyTuple_GetItem(self, 0));
+    PyObject *detail = PyTuple_GetItem(self, 1);
+    fa_row_call call;
+    fa_binding binding;
+    binding.read = binding.result_count = 0;
+    binding.call = NULL;
+    const fa_float_mode mode = fa_enter_float_mode();
+    const bool ran =
+        PyBytes_CheckExact(detail)
+            ? fa_try_rows(&binding, &call, &fa_row_kernels[kernel], detail, args, count)
+            : fa_try_elementwise(&binding, &call.operands, (void *)kernel, detail, args, count);
+    fa_leave_float_mode(mode);
+    PyObject *result = fa_end(&binding, ran);
+    /* What could not be read is for Python to explain. */
+    if (!result && !binding.result_count && PyErr_ExceptionMatches(PyExc_Exception)) PyErr_Clear();
     if (result || PyErr_Occurred()) return result;
 
     PyObject *all = PyTuple_New(count);

@@ -1,5 +1,5 @@
-/* Row calls from Python. One that needs no conversion runs here from start to end. All others, bad
- * ones included, are passed on to Python, which checks and converts them and then comes back. */
+/* Row calls from Python. The usual ones run here from start to end. All others, bad ones
+ * included, are passed on to Python, which checks and converts them and then comes back. */
 #include "glue.h"
 
 /* An argument's role is its operand or one of the FA_ROLE_s. These are the arguments by role. */
@@ -19,9 +19,10 @@ static bool read_axes(fa_call *call, PyObject *axis, bool rising) {
     if (axis == Py_None) call->along = ndim ? ~(uint64_t)0 >> (64 - ndim) : 0;
     for (Py_ssize_t k = 0; k < (several ? PyTuple_Size(axis) : axis != Py_None); k++) {
         PyObject *each = several ? PyTuple_GetItem(axis, k) : axis;
-        int overflow = !PyLong_Check(each) || PyBool_Check(each);
-        const long index = overflow ? 0 : PyLong_AsLongAndOverflow(each, &overflow);
-        if (overflow || index < -ndim || index >= ndim) return false;
+        if (PyBool_Check(each) || !(PyLong_Check(each) || PyArray_IsScalar(each, Integer)))
+            return false;
+        const long index = PyLong_AsLong(each);
+        if (index < -ndim || index >= ndim || (index == -1 && PyErr_Occurred())) return false;
         const uint64_t bit = (uint64_t)1 << (index < 0 ? index + ndim : index);
         if (call->along & bit || (rising && call->along > bit)) return false;
         call->along |= bit;
@@ -29,35 +30,70 @@ static bool read_axes(fa_call *call, PyObject *axis, bool rising) {
     return true;
 }
 
-/* Whether the movers can take this type to the working type, and may round it on the way. */
-static bool is_readable(int dtype, int working, bool rounds) {
-    if (!fa_is_float(dtype)) return false;
-    return working == FASTACT_FLOAT64 ? fa_itemsize(dtype) > 2 : rounds || dtype != FASTACT_FLOAT64;
+static bool read_number(PyObject *argument, double *number) {
+    fa_value value;
+    if (!argument) return true;
+    const bool read = fa_read(&value, argument, false) && !value.array;
+    *number = value.number.twice;
+    fa_release(&value);
+    return read;
 }
 
-static bool bind_inputs(fa_row_call *call, Roles roles, bool keepdims, fa_number *row_grad) {
-    fa_call *operands = &call->operands;
-    const int working = call->working, *dtypes = operands->dtypes;
-    const uint64_t lacks = keepdims ? 0 : operands->along;
-#define OPTIONAL(k, lacks, valid) \
-    (!is_given(roles[k]) || (fa_bind_array(operands, k, roles[k], lacks) && (valid)))
-    return fa_bind_array(operands, FA_X, roles[FA_X], 0) &&
-           is_readable(dtypes[FA_X], working, true) &&
-           OPTIONAL(FA_GRAD, 0, dtypes[FA_GRAD] == dtypes[FA_X]) &&
-           (!roles[FA_B] || fa_read_number(roles[FA_B], &call->weight) ||
-            OPTIONAL(FA_B, 0,
-                     is_readable(dtypes[FA_B], working, false) &&
-                         (roles[FA_ROLE_CHECKED] || PyArray_NDIM((PyArrayObject *)roles[FA_B])))) &&
-           OPTIONAL(FA_BIAS, 0, is_readable(dtypes[FA_BIAS], working, false)) &&
-           OPTIONAL(FA_WHERE, 0, dtypes[FA_WHERE] == FA_BYTE) &&
-           OPTIONAL(FA_LABELS, lacks, dtypes[FA_LABELS] == FA_INT64) &&
-           (!roles[FA_ROW_GRAD] ||
-            fa_bind_number(operands, FA_ROW_GRAD, roles[FA_ROW_GRAD], working, row_grad) ||
-            OPTIONAL(FA_ROW_GRAD, lacks, is_readable(dtypes[FA_ROW_GRAD], working, true))) &&
-           (!roles[FA_TEMPERATURE] || fa_read_number(roles[FA_TEMPERATURE], &call->temperature) ||
-            (fa_bind_array(operands, FA_TEMPERATURE, roles[FA_TEMPERATURE], 0) &&
-             dtypes[FA_TEMPERATURE] == working)) &&
-           (!roles[FA_ROLE_SCALE] || fa_read_number(roles[FA_ROLE_SCALE], &call->scale));
+static bool bind_input(fa_binding *binding, fa_row_call *call, int k, bool keepdims, bool checked) {
+    const fa_value *value = &binding->values[k];
+    const uint64_t lacks = keepdims ? 0 : call->operands.along;
+    const int working = call->working, data = value->array ? working : binding->dtype;
+    const char kind = value->type ? value->type->kind : 'f';
+    if (!value->array && (k == FA_B || k == FA_TEMPERATURE)) {
+        *(k == FA_B ? &call->weight : &call->temperature) = value->number.twice;
+        return true;
+    }
+    switch (k) {
+    case FA_X:
+    case FA_GRAD: /* Only the caller's own 16 bits are as they would be rounded. */
+        return (binding->dtype == working || !value->array ||
+                fa_dtype_of(value->type) == binding->dtype) &&
+               fa_take(binding, k, data, FA_ROUNDED, 0);
+    case FA_WHERE: return kind == 'b' && fa_take(binding, k, FA_BYTE, FA_EXACT, 0);
+    case FA_LABELS:
+        return (kind == 'i' || kind == 'u') && fa_take(binding, k, FA_INT64, FA_EXACT, lacks);
+    case FA_ROW_GRAD: return fa_take(binding, k, working, FA_ROUNDED, lacks);
+    case FA_TEMPERATURE: return fa_take(binding, k, working, FA_EXACT, 0);
+    case FA_BIAS: return kind != 'b' && fa_take(binding, k, working, FA_WIDENED, 0);
+    default:
+        return (k != FA_B || checked || PyArray_NDIM(value->array)) &&
+               fa_take(binding, k, working, FA_WIDENED, 0);
+    }
+}
+
+static void add_kept(const fa_axis *axis, int ndim, const char *where, char *counts) {
+    for (size_t i = 0; ndim && i < axis->length; i++)
+        add_kept(axis + 1, ndim - 1, where + (ptrdiff_t)i * axis->strides[FA_WHERE],
+                 counts + (ptrdiff_t)i * axis->strides[FA_ROW_GRAD]);
+    if (!ndim) *(double *)counts += *where != 0;
+}
+
+/* A function that needs a `row_grad` and has no such argument gets how many entries are kept. */
+static bool bind_counts(fa_binding *binding, int working) {
+    fa_call *call = binding->call;
+    const bool masked = call->present & FA_BIT(FA_WHERE);
+    fa_value *counts = &binding->values[FA_ROW_GRAD];
+    npy_intp shape[FASTACT_MAX_DIMS];
+    *counts = (fa_value){.number.twice = 1};
+    for (int d = 0; d < call->ndim; d++) {
+        shape[d] = call->along >> d & 1 ? 1 : (npy_intp)call->axes[d].length;
+        counts->number.twice *= call->along >> d & 1 ? (double)call->axes[d].length : 1;
+    }
+    if (masked) {
+        if (binding->size > FA_BRIEF) return false;
+        if (!(counts->array = (void *)PyArray_ZEROS(call->ndim, shape, NPY_DOUBLE, 0)))
+            return false;
+        counts->type = PyArray_DESCR(counts->array);
+        binding->read |= FA_BIT(FA_ROW_GRAD);
+    }
+    if (!fa_take(binding, FA_ROW_GRAD, working, FA_ROUNDED, 0)) return false;
+    if (masked) add_kept(call->axes, call->ndim, call->data[FA_WHERE], call->data[FA_ROW_GRAD]);
+    return true;
 }
 
 /* Returns false, which may come with an exception, if it has not run. */
@@ -78,45 +114,50 @@ static bool run(const fa_row_kernel *kernel, fa_row_call *call, size_t size) {
     }
 }
 
-bool fa_try_rows(const fa_row_kernel *kernel, PyObject *order, PyObject *const *args,
-                 Py_ssize_t count, PyObject *results[2]) {
+bool fa_try_rows(fa_binding *binding, fa_row_call *call, const fa_row_kernel *kernel,
+                 PyObject *order, PyObject *const *args, Py_ssize_t count) {
     const unsigned char *places = (const unsigned char *)PyBytes_AsString(order);
     if (count != PyBytes_Size(order)) return false;
-    Roles roles;
-    memset(roles, 0, sizeof roles);
-    for (Py_ssize_t k = 0; k < count; k++) roles[places[k]] = args[k];
-    PyArrayObject *x = (PyArrayObject *)roles[FA_X];
-    PyObject *asked = roles[FA_ROLE_DTYPE], *out = roles[FA_OUT] ? roles[FA_OUT] : Py_None;
+    Roles roles = {NULL};
+    for (Py_ssize_t i = 0; i < count; i++) {
+        const int k = places[i];
+        roles[k] = args[i];
+        if (k < FA_ROLE_AXIS && k != FA_OUT && (args[i] != Py_None || k == FA_TEMPERATURE) &&
+            !fa_read_operand(binding, k, args[i], k == FA_WHERE || k == FA_LABELS))
+            return false;
+    }
+    const bool checked = roles[FA_ROLE_CHECKED];
     bool keepdims, pair;
-    if (!PyArray_CheckExact(roles[FA_X]) || is_given(roles[FA_ROLE_FOREIGN]) ||
-        (is_given(asked) && !PyArray_DescrCheck(asked)) ||
-        !read_flag(roles[FA_ROLE_KEEPDIMS], &keepdims) || !read_flag(roles[FA_ROLE_PAIR], &pair))
+    PyArray_Descr *asked = NULL;
+    call->scale = call->weight = call->temperature = 1;
+    if (!is_given(roles[FA_X]) || is_given(roles[FA_ROLE_FOREIGN]) ||
+        !read_flag(roles[FA_ROLE_KEEPDIMS], &keepdims) || !read_flag(roles[FA_ROLE_PAIR], &pair) ||
+        !read_number(roles[FA_ROLE_SCALE], &call->scale) ||
+        (is_given(roles[FA_ROLE_DTYPE]) && !PyArray_DescrConverter(roles[FA_ROLE_DTYPE], &asked)))
         return false;
-    PyArray_Descr *type = is_given(asked) ? (PyArray_Descr *)asked : PyArray_DESCR(x);
-    if (roles[FA_ROLE_CHECKED] && type->type_num >= NPY_USERDEF) fa_bfloat16 = type->type_num;
-    const int dtype = fa_dtype_of(type->type_num);
-    if (!fa_is_float(dtype) || (fa_itemsize(dtype) == 2 && type->type_num != PyArray_TYPE(x)))
+    fa_call *operands = &call->operands;
+    const bool begun =
+        (!asked || (fa_is_float(fa_dtype_of(asked)) && PyDataType_ISNOTSWAPPED(asked))) &&
+        fa_begin(binding, operands, FA_BIT(FA_X) | FA_BIT(FA_GRAD), asked, FA_X);
+    Py_XDECREF((PyObject *)asked);
+    /* Without entries, the core would not check every value. */
+    if (!begun || !(binding->size || checked) ||
+        !read_axes(operands, roles[FA_ROLE_AXIS], is_given(roles[FA_LABELS])))
         return false;
 
-    fa_row_call call;
-    call.working = fa_working(dtype);
-    call.scale = call.weight = call.temperature = 1;
-    fa_number row_grad;
-    bool ready = fa_begin_call(&call.operands, PyArray_NDIM(x), PyArray_DIMS(x)) == FASTACT_OK &&
-                 read_axes(&call.operands, roles[FA_ROLE_AXIS], is_given(roles[FA_LABELS]));
-    call.operands.per_row = FA_PER_ROW;
-    ready = ready && bind_inputs(&call, roles, keepdims, &row_grad) &&
-            !(kernel->needs & ~call.operands.present & ~FA_BIT(kernel->results[0]));
-    for (int k = 0; ready && k < 1 + (pair && kernel->results[1] >= 0); k++) {
+    call->working = fa_working(binding->dtype);
+    operands->per_row = FA_PER_ROW;
+    FA_EACH_BIT(k, binding->read)
+        if (!bind_input(binding, call, k, keepdims, checked)) return false;
+    if ((kernel->needs & FA_BIT(FA_ROW_GRAD) && !roles[FA_ROW_GRAD] &&
+         !bind_counts(binding, call->working)) ||
+        kernel->needs & ~operands->present & ~FA_BIT(kernel->results[0]))
+        return false;
+    for (int k = 0; k < 1 + (pair && kernel->results[1] >= 0); k++) {
         const int operand = kernel->results[k];
-        const uint64_t reduced = FA_PER_ROW >> operand & 1 ? call.operands.along : 0;
-        results[k] =
-            fa_bind_output(&call.operands, operand, k ? Py_None : out, type, reduced, keepdims);
-        ready = results[k];
+        if (!fa_give(binding, operand, !k && roles[FA_OUT] ? roles[FA_OUT] : Py_None,
+                     FA_PER_ROW >> operand & 1 ? operands->along : 0, keepdims))
+            return false;
     }
-    ready = ready && run(kernel, &call, (size_t)PyArray_SIZE(x));
-    fa_end_call(&call.operands);
-    for (int k = out != Py_None; ready && k < 2 && results[k]; k++)
-        ready = (results[k] = PyArray_Return((PyArrayObject *)results[k])) != NULL;
-    return ready;
+    return run(kernel, call, binding->size);
 }

@@ -6,7 +6,7 @@ static void inner_loop(char **operands, const npy_intp *count, const npy_intp *s
     const fa_ufunc_loop *loop = data;
     const int backend = fa_ready_backend(loop->kernel, loop->dtype, (size_t)*count);
     if (backend >= 0)
-        fa_apply(loop->kernel, backend, loop->dtype, operands, (size_t)*count,
+        fa_apply(loop->kernel, backend, loop->dtype, operands, NULL, (size_t)*count,
                  (const ptrdiff_t *)strides, 1, NULL);
 }
 
@@ -31,7 +31,6 @@ static int promote(PyObject *self, PyArray_DTypeMeta *const given[],
     /* bfloat16 has no type number until ml_dtypes is imported, which we leave to the caller. */
     const int result = numbers[ufunc->nin];
     if (result < NPY_USERDEF || ufunc->userloops) return 0;
-    fa_bfloat16 = result;
     return PyUFunc_RegisterLoopForType(ufunc, result, inner_loop, numbers, ufunc->data[3]);
 }
 

@@ -21,6 +21,9 @@ MAX_OPERANDS = 11
 #: A parameter of more elements is converted piece by piece, like the data.
 _SMALL_PARAMETER = 1 << 15
 
+#: The usual ways to name a dtype, which can be looked up as they are.
+_HASHABLE = (type, str, np.dtype)
+
 _by_address: dict[int, "Operation"] = {}
 _Kind = TypeVar("_Kind", bound="Operation")
 
@@ -29,7 +32,7 @@ class Operation:
     """A built-in kernel, or one that a user's activation has traced.
 
     `call(out, *inputs)` is what a public function calls. With the extension it is a shortcut in
-    C, which passes on to `general` whatever needs checking or converting.
+    C, which passes on to `general` whatever is unusual or wrong.
     """
 
     def __init__(self, kernel: Kernel, trace: Callable[["Format"], "Graph"], entry: Any) -> None:
@@ -37,7 +40,6 @@ class Operation:
         #: Its `fa_kernel` in the extension, if there is that.
         self.entry = entry
         self.names = (*kernel.data, *(parameter.name for parameter in kernel.parameters))
-        self.call: Callable[..., Any] = self.general
         #: For a forward kernel, its backward pass.
         self.backward: Operation | None = None
         #: How it pickles.
@@ -46,11 +48,15 @@ class Operation:
         self.dtype: _dtypes.DType | None = None
         self._ufunc: np.ufunc | None = None
         self._loops: dict[int, Any] = {}
+        self.call = self._shortcut()
         if extension.lib:
-            address, make_shortcut = extension.address_of(entry), extension.exports["make_shortcut"]
-            self.call = make_shortcut(address, None, self.general)
-            self._attempt = make_shortcut(address, None, lambda *arguments: None)
-            _by_address[address] = self
+            _by_address[extension.address_of(entry)] = self
+
+    def _shortcut(self) -> Callable[..., Any]:
+        if not extension.lib:
+            return self.general
+        make: Callable[..., Callable[..., Any]] = extension.exports["make_shortcut"]
+        return make(extension.address_of(self.entry), self.dtype, self.general)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.reduce
@@ -68,6 +74,9 @@ class Operation:
             return cls(kernel, trace, None)
         entry = extension.ffi.new("fa_kernel *", {"loop": -1, "cost": [cost(trace(F32))] * 2})
         entry.data, entry.parameters, entry.outputs = counts
+        for k, parameter in enumerate(kernel.parameters):
+            entry.positive |= parameter.positive << k
+            entry.or_zero |= parameter.or_zero << k
         return cls(kernel, trace, entry)
 
     def in_dtype(self, dtype: Any) -> "Operation":
@@ -110,9 +119,6 @@ class Operation:
         if route := routes.find(*inputs, out):
             return route.elementwise(self, inputs, out)
         operands, dtype = self.prepare(inputs)
-        ready = extension.lib and operands[0].dtype == dtype
-        if ready and (result := self._attempt(out, *operands)) is not None:
-            return result  # It only took reading a list, or rounding a parameter.
         outs = self.unpack(out)
         if out is not None or not extension.lib or len(operands) > 1:
             shape = _arguments.common_shape(dict(zip(self.names, operands, strict=True)))
@@ -131,12 +137,17 @@ class Operation:
         working = _dtypes.working_type(dtype)
         for given, parameter in zip(inputs[count:], self.kernel.parameters, strict=True):
             array = _arguments.as_array(given, parameter.name)
-            small = array.size <= _SMALL_PARAMETER
-            arrays.append(_arguments.clean(array, working) if small else array)
-            if parameter.positive:
-                # Rounding keeps the order, so the ends tell all.
-                ends = array if small else np.array([array.min(), array.max()])
-                _arguments.positive(ends, working, parameter.name, parameter.or_zero)
+            rule = working, parameter.name, parameter.or_zero
+            if array.size <= _SMALL_PARAMETER:
+                checks = parameter.positive
+                array = (
+                    _arguments.positive(array, *rule)
+                    if checks
+                    else _arguments.clean(array, working)
+                )
+            elif parameter.positive:  # Rounding keeps the order, so the ends tell all.
+                _arguments.positive(np.array([array.min(), array.max()]), *rule)
+            arrays.append(array)
         return arrays, dtype
 
     def unpack(self, out: Any) -> tuple[Any, ...]:
@@ -195,8 +206,8 @@ class _InDType(Operation):
     """An operation whose data is converted to one type."""
 
     def __init__(self, plain: Operation, dtype: _dtypes.DType) -> None:
-        vars(self).update(vars(plain), call=self.general, dtype=dtype)
-        self.plain = plain
+        vars(self).update(vars(plain), dtype=dtype)
+        self.plain, self.call = plain, self._shortcut()
         self.backward = plain.backward and plain.backward.in_dtype(dtype)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -237,9 +248,9 @@ CALLS = {name: operation.call for name, operation in OPERATIONS.items()}
 
 def calls_in(dtype: Any) -> dict[str, Callable[..., Any]]:
     """Return what stands in for `CALLS` when a call has a `dtype`."""
-    return _calls_in(_dtypes.requested(dtype))
+    return _calls_in(dtype if isinstance(dtype, _HASHABLE) else _dtypes.requested(dtype))
 
 
 @functools.cache
-def _calls_in(dtype: _dtypes.DType) -> dict[str, Callable[..., Any]]:
+def _calls_in(dtype: Any) -> dict[str, Callable[..., Any]]:
     return {name: OPERATIONS[name].in_dtype(dtype).call for name in FUNCTIONS}

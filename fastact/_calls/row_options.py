@@ -30,9 +30,10 @@ def read_scale(value: Any, working: DType) -> float:
 
 def read_temperature(value: Any, working: DType) -> Array:
     given = np.asarray(_arguments.as_array(value, "temperature"))
-    if not (isinstance(value, float) and 1e-30 < value < 1e30):
-        _arguments.positive(_arguments.compact(given), working, "temperature")
-    return _arguments.clean(given, working)
+    if isinstance(value, float) and 1e-30 < value < 1e30:
+        return given.astype(working)
+    rounded = _arguments.positive(_arguments.compact(given), working, "temperature")
+    return rounded if rounded.shape == given.shape else np.broadcast_to(rounded, given.shape)
 
 
 def _rounded(array: Array, dtype: DType, mend: Callable[[Array, Array], None]) -> Array:

@@ -31,8 +31,6 @@ def operation_of(recording: Recording) -> Operation:
     )
     operation = RecordingOperation.from_trace(kernel, functools.partial(trace, recording))
     operation.recording, operation.reduce = recording, (operation_of, (recording,))
-    if any(parameter.positive for parameter in parameters):
-        operation.call = operation.general  # The shortcut only checks the built-in kernels.
     if role == "forward":
         with contextlib.suppress(NoDerivativeError):
             operation.backward = operation_of(recording._replace(role="backward"))
