@@ -179,7 +179,7 @@ enum { FA_SURVEY, FA_SUM, FA_FINISH, FA_PHASES };
 typedef struct {
     size_t vector; /* Elements in a vector. */
     size_t fuses;  /* Whether the walk that sums along a row can run the other phases too. */
-    fa_routine *weigh, *heat, *locate, *merge, *conclude, *relate;
+    fa_routine *weigh, *heat, *locate, *refine, *merge, *conclude, *relate;
     fa_routine *walks[2][FA_PHASES]; /* Across, and along. */
 } fa_row_routines;
 
@@ -191,8 +191,8 @@ typedef struct {
 extern const fa_row_unit *const fa_row_units[FA_NUMBA][2];
 
 typedef struct {
-    unsigned partner, writes; /* Bits of operands. */
-    bool keeps_terms;
+    unsigned partner, extras, writes; /* Bits of operands. */
+    bool keeps_terms, refines;
     struct {
         int heat, summary, frame, conclusion, ratio;
     } slots[2];

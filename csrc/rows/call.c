@@ -108,23 +108,25 @@ static int run_labelled(fa_row_call *call, size_t rows) {
 static int choose_program(const fa_row_kernel *kernel, unsigned present) {
     if (kernel->needs & ~present || present & ~(kernel->needs | kernel->takes)) return -1;
     for (int k = kernel->first_program; k < kernel->first_program + kernel->programs; k++)
-        if (fa_programs[k].partner == (present & PARTNERS) &&
+        if (fa_programs[k].partner == (present & PARTNERS & ~fa_programs[k].extras) &&
             !(present & OUTPUTS & ~fa_programs[k].writes))
             return k;
     return -1;
 }
 
-static bool is_positive(double value, int working) {
+static bool is_positive(double value, int working, bool or_zero) {
     const fa_number rounded[] = {{.single = (float)value}, {.twice = value}};
-    return fa_is_positive(&rounded[working], working, false);
+    return fa_is_positive(&rounded[working], working, or_zero);
 }
 
 static int check_and_run(const fa_row_kernel *kernel, fa_row_call *call) {
     fa_call *operands = &call->operands;
     const unsigned tempered = FA_BIT(FA_TEMPERATURE), biased = FA_BIT(FA_BIAS);
-    if (!is_positive(call->temperature, call->working) ||
-        !is_positive(fabs(call->scale), call->working) ||
-        !is_positive(fabs(call->weight), call->working))
+    const bool refines = fa_programs[kernel->first_program].refines;
+    if (!is_positive(call->temperature, call->working, refines) ||
+        !is_positive(fabs(call->scale), call->working, false) ||
+        !is_positive(fabs(call->weight), call->working, false) ||
+        (refines && (call->scale != 1 || call->weight != 1)))
         return FASTACT_BAD_VALUE;
     size_t rows = 1, length = 1;
     for (int d = 0; d < operands->ndim; d++)
@@ -141,7 +143,7 @@ static int check_and_run(const fa_row_kernel *kernel, fa_row_call *call) {
     if (!length && !(operands->present & (FA_BIT(FA_RESULT) | FA_BIT(FA_LABELS))))
         return FASTACT_OK;
     for (size_t row = 0; operands->present & tempered && row < rows; row++)
-        if (!fa_is_positive(row_of(operands, FA_TEMPERATURE, row), call->working, false))
+        if (!fa_is_positive(row_of(operands, FA_TEMPERATURE, row), call->working, refines))
             return FASTACT_BAD_VALUE;
 
     static const fa_number no_bias[] = {{.single = -0.0f}, {.twice = -0.0}};

@@ -42,10 +42,10 @@ static size_t itemsize(const fa_plan *plan, int k) {
     return fa_itemsize(plan->call->operands.dtypes[k]);
 }
 
-/* Whether vectors can be read along an axis. The survey spreads one bias or mask over a vector. */
+/* Whether vectors can be read along an axis. One bias, mask or extra is spread over a vector. */
 static bool suits_vectors(const fa_plan *plan, const fa_axis *axis, int k) {
     return axis->strides[k] == (ptrdiff_t)itemsize(plan, k) ||
-           (!axis->strides[k] && (k == FA_BIAS || k == FA_WHERE));
+           (!axis->strides[k] && (k == FA_BIAS || k == FA_WHERE || plan->program->extras >> k & 1));
 }
 
 /* How dear it is to have the vectors run along an axis: a transposition costs more than a fill. */
@@ -78,7 +78,8 @@ static void find_access(fa_plan *plan, bool ragged) {
             plan->turnable |= FA_BIT(k);
     }
     const bool masked = fa_has(plan, FA_WHERE);
-    plan->alters = masked || (fa_has(plan, FA_BIAS) && (!plan->across || fa_has(plan, FA_OUT)));
+    const bool biased = plan->present & ~plan->program->extras & FA_BIT(FA_BIAS);
+    plan->alters = masked || (biased && (!plan->across || fa_has(plan, FA_OUT)));
     const int partner = plan->partner;
     plan->buffers_w = partner >= 0 && (masked || !(plan->direct >> partner & 1));
     plan->buffers_z = plan->alters || plan->program->keeps_terms ||

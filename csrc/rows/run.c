@@ -17,7 +17,7 @@ typedef struct {
 /* One thread's memory. `whole` stands for a tile whose rows have several pieces. */
 typedef struct {
     Slot slots[FA_PHASES], whole;
-    char *bias, *where, *summaries;
+    char *b, *bias, *where, *summaries;
     size_t summary_bytes, summary_count;
 } Worker;
 
@@ -46,6 +46,7 @@ static uintptr_t lay_out(Worker *worker, const fa_plan *plan, uintptr_t cursor) 
     const bool relates = several && plan->program->keeps_terms, keeps_all = relates && plan->held;
     worker->summary_count = !several ? 0 : keeps_all ? plan->pieces : FA_MIN(plan->pieces, BATCH);
     worker->summaries = take(&cursor, worker->summary_count * worker->summary_bytes);
+    worker->b = take(&cursor, (copied & plan->program->extras) >> FA_B & 1 ? plan->buffer_bytes : 0);
     worker->bias = take(&cursor, copied >> FA_BIAS & 1 ? plan->buffer_bytes : 0);
     worker->where = take(&cursor, copied >> FA_WHERE & 1 ? plan->buffer_bytes : 0);
     char *work = take(&cursor, (size_t)slots.summary * plan->lanes *
@@ -167,15 +168,13 @@ static void open_piece(const fa_plan *plan, Worker *worker, Slot *slot, const Sl
     piece->x = piece->x_turned ? (fa_lines){slot->tile.at[FA_X], plan->inner[FA_X]}
                                : reach(plan, slot, FA_X, z, fetch);
     if (plan->partner >= 0) piece->partner = reach(plan, slot, plan->partner, w, fetch);
-    if (fa_has(plan, FA_BIAS)) {
-        piece->bias = reach(plan, slot, FA_BIAS, (fa_lines){worker->bias, pitch}, fetch);
-        piece->bias_step = !(plan->direct >> FA_BIAS & 1) || plan->inner[FA_BIAS];
-    }
-    if (fa_has(plan, FA_WHERE)) {
-        piece->where = reach(plan, slot, FA_WHERE,
-                             (fa_lines){worker->where, pitch / (ptrdiff_t)plan->size}, fetch);
-        piece->where_step = !(plan->direct >> FA_WHERE & 1) || plan->inner[FA_WHERE];
-    }
+#define SPREAD(name, k, pitch)                                                     \
+    piece->name = reach(plan, slot, k, (fa_lines){worker->name, pitch},            \
+                        fetch || plan->program->extras >> k & 1), /* Never held. */ \
+        piece->name##_step = !(plan->direct >> k & 1) || plan->inner[k]
+    if (fa_has(plan, FA_B) && plan->partner != FA_B) SPREAD(b, FA_B, pitch);
+    if (fa_has(plan, FA_BIAS)) SPREAD(bias, FA_BIAS, pitch);
+    if (fa_has(plan, FA_WHERE)) SPREAD(where, FA_WHERE, pitch / (ptrdiff_t)plan->size);
     piece->z = plan->alters || piece->x_turned ? z : piece->x;
     piece->w = piece->where.at ? w : piece->partner;
     piece->terms = z;
@@ -251,6 +250,11 @@ static void advance(const Stream *stream, Slot *survey, Slot *sum, Slot *finish)
     }
     walk(plan, (Slot *[]){survey, sum, finish});
     if (survey) plan->routines->locate(&survey->piece, NULL, NULL);
+    for (int left = sum && plan->program->refines ? FA_RETRIES : 0; left; left--) {
+        plan->routines->refine(&sum->piece, NULL, NULL);
+        if (!sum->piece.unsettled) break;
+        walk(plan, (Slot *[]){NULL, sum, NULL});
+    }
     if (sum && !stream->owner) conclude(plan, sum);
     if (finish && !(plan->direct & FA_BIT(FA_OUT)) && !finish->piece.out_turned)
         fa_move(plan, &finish->tile, FA_OUT, finish->piece.out, finish->first,

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from .._codegen.pieces import FIELDS, layout_of
 from .._codegen.row_kernels import ROUTINES
 from .._formulas.graph import FORMATS
-from .._formulas.rows.order import GROUP, LANE_BYTES, SHORT_ROW_BYTES
+from .._formulas.rows.order import GROUP, LANE_BYTES, RETRIES, SHORT_ROW_BYTES
 from .._formulas.rows.program import every_program
 from . import NAMES, extension
 from .compiling import compiling
@@ -162,7 +162,7 @@ class Block:
         if array.dtype != dtype or not array.flags.aligned:
             return None
         pitch, step = strides[::-1] if across else strides
-        if name in ("bias", "where") and not step:
+        if name in ("b", "bias", "where") and not step:
             self._set(**{f"{name}_step": 0})
         elif name in ("x", "out") and self.engine.turns and whole and pitch == dtype.itemsize:
             self._set(**{f"{name}_turned": 1})
@@ -191,12 +191,12 @@ class Block:
             arrays["bias"] = self._no_bias = np.broadcast_to(
                 engine.working.type(-0.0), arrays["x"].shape
             )
-        self._set(count=count, bias_step=1, where_step=1)
-        panels = {
-            k: self._fetch(k, arrays[k], count) for k in arrays.keys() & {"x", "bias", "where"}
-        }
+        spread = arrays.keys() & {"bias", "where", *engine.program.extras}
+        self._set(count=count, **{f"{name}_step": 1 for name in spread})
+        panels = {k: self._fetch(k, arrays[k], count) for k in ("x", *spread)}
         room = panels["terms"] = self._room("terms", count, engine.size)
-        keeps_bias = "bias" in arrays and (engine.program.finish or not engine.across)
+        biased = "bias" in arrays and "bias" not in engine.program.extras
+        keeps_bias = biased and (engine.program.finish or not engine.across)
         stores = keeps_bias or "where" in arrays or self._words[_PLACES["x_turned"]]
         panels["z"] = room if stores else panels["x"]
         if partner:
@@ -211,6 +211,14 @@ class Block:
             self._words[_PLACES[name] : _PLACES[name] + 2] = list(panel)
         self.run("survey")
         self.run("locate")
+
+    def sum(self) -> None:
+        self.run("sum")
+        for _ in range(RETRIES if self.engine.program.summariser.refiner else 0):
+            self.run("refine")
+            if not self._words[_PLACES["unsettled"]]:
+                break
+            self.run("sum")
 
     def finish(self, whole: "Block | None" = None) -> None:
         """Write the output. If this is only a piece, `whole` has concluded for all of its rows."""

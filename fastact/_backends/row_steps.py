@@ -30,12 +30,12 @@ _STRIP = 64
 
 def choose_program(kernel: str, operands: set[str]) -> int:
     """Return the number of the first program that has this partner and fills these outputs."""
-    partner = next(iter(operands & {"grad", "b"}), None)
     outputs = operands & {"out", "result", "sign"}
     fits = (
         program
         for program in programs_of(kernel)
-        if program.summariser.partner == partner and outputs <= layout_of(program, F32).writes
+        if operands & ({"grad", "b"} - {*program.extras}) == {program.summariser.partner} - {None}
+        and outputs <= layout_of(program, F32).writes
     )
     return every_program().index(next(fits))
 
@@ -108,7 +108,7 @@ class _Rows(NamedTuple):
         def summaries() -> Iterator[Array]:
             for batch in self.batches(self.arrays.keys() - {"out"}):
                 batch.survey()
-                batch.run("sum")
+                batch.sum()
                 several = batch.shape != self.shape
                 yield from np.moveaxis(batch.summary, -2, 0) if several else [batch.summary]
 
@@ -128,7 +128,7 @@ class _Rows(NamedTuple):
         for batch in self.batches(self.arrays) if "out" in self.arrays else ():
             batch.survey()
             if self.engine.program.keeps_terms:
-                batch.run("sum")
+                batch.sum()
             if batch.shape == self.shape:
                 batch.finish(whole)
             else:
@@ -142,7 +142,7 @@ class _Rows(NamedTuple):
             return
         block = Block(self.engine, "piece", self.shape, self.arrays)
         block.survey()
-        block.run("sum")
+        block.sum()
         block.conclude()
         if "out" in self.arrays:
             block.finish()

@@ -53,8 +53,10 @@ def _program_entry(program: Program) -> str:
     layouts = [layout_of(program, fmt) for fmt in FORMATS]
     return _struct(
         partner=_bits([program.summariser.partner]),
+        extras=_bits(program.extras),
         writes=_bits(layouts[0].writes),
         keeps_terms=int(program.keeps_terms),
+        refines=int(bool(program.summariser.refiner)),
         slots=_braces(_struct(**{k: each.blocks[k].slots for k in BLOCKS}) for each in layouts),
     )
 
@@ -88,6 +90,7 @@ def tables() -> Iterator[str]:
     constants = {
         "PIECE": order.PIECE,
         "GROUP": order.GROUP,
+        "RETRIES": order.RETRIES,
         "SHORT_ROW_BYTES": order.SHORT_ROW_BYTES,
         "LANE_BYTES": order.LANE_BYTES,
         "PROGRAM_COUNT": len(every_program()),

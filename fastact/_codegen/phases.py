@@ -1,6 +1,7 @@
 """What each phase of a row kernel does to a few vectors. walks.py puts them into loops."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 from .._formulas.elementary import INF
@@ -20,6 +21,7 @@ from .._formulas.graph import (
 )
 from .._formulas.rows.frames import shift
 from .._formulas.rows.order import GROUP
+from .._formulas.rows.program import EXTRAS
 from .._formulas.rows.sums import tree
 from .pieces import Layout, Piece, leaves, refilled
 from .routines import Kind, Place, Prefetch, Routine, Word, word
@@ -110,6 +112,18 @@ class Phase:
     def _partners(self, spots: Spots, instead: Sequence[Expr]) -> Sequence[Expr]:
         return self._read(self._places("w", spots)) if self.summariser.partner else instead
 
+    def _extras(self, names: Sequence[str], spots: Spots) -> list[list[Place]]:
+        """Return variables that hold these operands."""
+        routine, held = self.routine, []
+        for name in names:
+            values = routine.variables([constant(EXTRAS[name], routine.fmt)] * spots.vectors)
+            with routine.when(self.piece[f"{name}_step"]):
+                self._write(values, self._read(self._places(name, spots)))
+            with routine.otherwise(), routine.when(self.piece[name]):
+                self._write(values, self._read(self._places(name, spots, "splat")))
+            held.append(values)
+        return held
+
     def _add_bias(self, spots: Spots, z: Sequence[Place], condition: Word) -> None:
         def add(kind: Kind) -> None:
             scale = self.routine.read(self.piece.numbers[0])
@@ -133,11 +147,15 @@ class Phase:
 class Surveying(Phase):
     """Applies the scale, the bias and the mask, and finds the extremes."""
 
+    def turn(self, spots: Spots) -> list[Place]:
+        z = self.routine.variables(_transposed(self._read(self._turned("x", spots))))
+        self._store("z", spots, z)
+        return z
+
     def take(self, spots: Spots, found: Sequence[Place]) -> None:
         routine, piece, partnered = self.routine, self.piece, self.summariser.partner
         if spots.turned:
-            z = routine.variables(_transposed(self._read(self._turned("x", spots))))
-            self._store("z", spots, z)
+            z = self.turn(spots)
         else:
             z = routine.variables(self._read(self._places("x", spots)))
         w = routine.variables(self._read(self._places("partner", spots))) if partnered else z
@@ -210,11 +228,15 @@ class Summing(Phase):
         if self.summariser.height:
             with routine.when(self.piece["shifted"]):
                 self._write(z, [shift(heat, frame, entry) for entry in self._read(z)])
-        made = _side_by_side(
-            lambda z, w: self.summariser.terms(heat, frame, z, w),
-            self._read(z),
-            self._partners(spots, self._read(z)),
-        )
+        extras = map(self._read, self._extras(self.summariser.extras, spots))
+        columns = [self._read(z), self._partners(spots, self._read(z)), *extras]
+        if refiner := self.summariser.refiner:
+            held, tried = list(map(routine.variables, columns)), self._block("summary", spots)
+            columns = list(map(self._read, held))
+            with routine.when(self.piece["shifted"]):
+                entries = _side_by_side(partial(refiner.shift, tried.survey), *columns)
+                routine.write(*map(dict, map(zip, zip(*held, strict=True), entries)))
+        made = _side_by_side(partial(self.summariser.terms, heat, frame), *columns)
         terms = dict(zip((place for entry in group for place in entry), leaves(made), strict=True))
         if running and len(group[0]) > 2:  # So many terms at once would spill past a page of stack.
             routine.write(self.add(group, running))
@@ -238,10 +260,11 @@ class Finishing(Phase):
                 first, second = self._block("ratio", spots)
                 self._write(z, [term * first * second for term in self._read(z)])
         state, entries = self._block("conclusion", spots), self._read(z)
+        extras = list(map(self._read, self._extras(self.program.extras, spots)))
 
         def use(formula: Callable[..., Expr]) -> None:
             partners = self._partners(spots, entries)
-            self._write(z, _side_by_side(lambda z, w: formula(state, z, w), entries, partners))
+            self._write(z, _side_by_side(partial(formula, state), entries, partners, *extras))
 
         if quicker := self.program.finish_usual:
             with routine.when(self.piece["shifted"]):

@@ -20,6 +20,7 @@ PANELS = {
     "partner": "likewise",
     "bias": "likewise, or 0",
     "where": "likewise, or 0",
+    "b": "where it is no partner but an extra, or 0",
     "z": "the entries: x, or where the survey puts them if there is a bias or a mask",
     "w": "their partners: `partner`, or where the survey puts them if there is a mask",
     "terms": "where a program keeps them, which may be z",
@@ -39,6 +40,7 @@ FIELDS = {
     },
     "bias_step": "0 if a whole line of the panel is one element, else 1",
     "where_step": "likewise",
+    "b_step": "likewise",
     "x_turned": "going across, whether its pitch leads from row to row, which are contiguous",
     "out_turned": "likewise",
     "numbers": "vectors of the scale, of one weight for all entries, and of its logarithm",
@@ -55,6 +57,7 @@ FIELDS = {
     "ratio": "a block, or 0 if the terms are in the frame of the whole row",
     "work": "room for L times the summary: going along, of one vector of rows",
     "shifted": "set by `locate`: whether any row is unusual enough to need shifting",
+    "unsettled": "set by `refine`: whether any row has a new frame",
 }
 BLOCKS = ("heat", "summary", "frame", "conclusion", "ratio")
 ADDRESSES = (*BLOCKS, "numbers", "temperature", "row_grad", "picked", "result", "sign", "work")
@@ -110,15 +113,22 @@ class Layout:
         self.program, self.fmt = program, fmt
         self.starts = tuple(start(fmt) for start in summariser.sums)
         heat = blank(heat_of(symbol(fmt)))
-        survey = Survey(
-            symbol(fmt) if summariser.height else constant(0, fmt),
-            symbol(fmt) if summariser.grad_limit else constant(0, fmt),
-            symbol(fmt),
-        )
+        frame: Any
+        ratio: tuple[Expr, ...]
+        if summariser.refiner:
+            survey, frame, ratio = blank(summariser.refiner.start(symbol(fmt))), (), ()
+        else:
+            survey = Survey(
+                symbol(fmt) if summariser.height else constant(0, fmt),
+                symbol(fmt) if summariser.grad_limit else constant(0, fmt),
+                symbol(fmt),
+            )
+            frame = summariser.frame(heat, survey)
+            ratio = ratio_of(heat, frame, frame)[2:4]
         running = blank(self.starts)
         totals = blank(tuple(part.close() for part in running))
-        frame = summariser.frame(heat, survey)
-        self.terms = summariser.terms(heat, frame, symbol(fmt), symbol(fmt))
+        entry = blank([heat[0]] * (2 + len(summariser.extras)))
+        self.terms = summariser.terms(heat, frame, *entry)
         self.outcome = program.conclude(Row(heat, survey, frame, *blank([heat[0]] * 5)), *totals)
         written = (("out", program.finish), *zip(("result", "sign"), self.outcome[1:], strict=True))
         #: The outputs that the program can fill.
@@ -129,7 +139,7 @@ class Layout:
             "summary": Block(Summary(survey, totals)),
             "frame": Block(frame),
             "conclusion": Block(self.outcome.state if program.finish else ()),
-            "ratio": Block(ratio_of(heat, frame, frame)[2:4]),
+            "ratio": Block(ratio),
         }
 
 

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from .._formulas.elementary import log
-from .._formulas.graph import Expr, Format, constant, equal, select
+from .._formulas.graph import Expr, Format, bits, constant, equal, real, select
 from .._formulas.rows.frames import frame_at, heat_of, ratio_of
 from .._formulas.rows.program import Program, Row, merge
-from .pieces import Layout, Piece, layout_of
+from .._formulas.rows.sums import tree
+from .pieces import Layout, Piece, layout_of, leaves
 from .routines import Place, Report, Routine, Word, word
 from .walks import PHASES, walk
 
@@ -32,7 +33,8 @@ def _on_rows(step: _RowStep, together: int = 1) -> Callable[[Layout, int], Routi
         routine = Routine(layout.fmt, lanes, len(PHASES))
         # More would take the stack frame past a page.
         summariser = layout.program.summariser
-        most = 1 if summariser.partner or summariser.levelled else 1024 // (lanes * layout.fmt.bits)
+        large = summariser.partner or summariser.levelled or summariser.refiner
+        most = 1 if large else 1024 // (lanes * layout.fmt.bits)
         _each_vector(routine, layout, step, min(together, most))
         return routine
 
@@ -51,8 +53,52 @@ def _heat(piece: Piece, other: Piece, row: Word) -> dict[Place, Expr]:
     return piece.fill("heat", row, heat_of(piece.routine.read(piece.line("temperature", row))))
 
 
+def _counted(routine: Routine, first: Word) -> Expr:
+    return routine.read(Place("count", first))
+
+
+def _first_try(layout: Layout, lanes: int) -> Routine:
+    """The whole of several pieces has no `count`. It keeps its merged frame, which may be any."""
+    routine, refiner = Routine(layout.fmt, lanes, len(PHASES)), layout.program.summariser.refiner
+    assert refiner
+    own = Piece(routine, layout, 0)
+    frame = refiner.start(_counted(routine, own["count"]) - _counted(routine, word(0)))
+
+    def start(piece: Piece, other: Piece, row: Word) -> dict[Place, Expr]:
+        return dict(zip(piece.places("summary", row), leaves(frame), strict=False))
+
+    with routine.when(own["count"]):
+        _each_vector(routine, layout, start)
+    routine.add(Report(own["shifted"], own["count"] < 1))
+    return routine
+
+
+def _refine(layout: Layout, lanes: int) -> Routine:
+    """From the sums to the frame for the next try."""
+    routine, refiner = Routine(layout.fmt, lanes, len(PHASES)), layout.program.summariser.refiner
+    assert refiner
+    own, (changed,) = Piece(routine, layout, 0), routine.variables([constant(0, layout.fmt)])
+
+    def step(piece: Piece, other: Piece, row: Word) -> dict[Place, Expr]:
+        old, totals = piece.read("summary", row)
+        new = list(leaves(refiner.refine(piece.read("heat", row), old, *totals)))
+        change = tree(
+            Expr.__or__, [bits(a) ^ bits(b) for a, b in zip(leaves(old), new, strict=True)]
+        )
+        counts = select(_counted(routine, row - piece["rows"]) < 0, real(change), 0)
+        flag = real(bits(counts) | bits(routine.read(changed)))
+        return dict(zip(piece.places("summary", row), new, strict=False)) | {changed: flag}
+
+    _each_vector(routine, layout, step)
+    routine.add(Report(own["unsettled"], routine.any(changed)))
+    routine.add(Report(own["shifted"], own["shifted"] | routine.any(changed)))
+    return routine
+
+
 def _locate(layout: Layout, lanes: int) -> Routine:
     """From the survey to the frame. Usual peaks take a short way to the same one."""
+    if layout.program.summariser.refiner:
+        return _first_try(layout, lanes)
     routine, summariser = Routine(layout.fmt, lanes, len(PHASES)), layout.program.summariser
     piece, zero = Piece(routine, layout, 0), constant(0, layout.fmt)
     unusual, shifted = routine.variables([zero, zero])
@@ -112,6 +158,7 @@ ROUTINES: dict[str, Callable[[Layout, int], Routine]] = {
     "weigh": _weigh,
     "heat": _on_rows(_heat),
     "locate": _locate,
+    "refine": _refine,
     "merge": _on_rows(_merge),
     "conclude": _on_rows(_conclude, 4),
     "relate": _on_rows(_relate),
@@ -125,8 +172,11 @@ ROUTINES: dict[str, Callable[[Layout, int], Routine]] = {
 
 def routine_of(program: Program, fmt: Format, lanes: int, name: str) -> Routine | None:
     """None if the program has no use for it."""
-    if (name.startswith("finish") and not program.finish) or (
-        name == "relate" and not program.keeps_terms
-    ):
+    uses = {
+        "finish": program.finish,
+        "relate": program.keeps_terms,
+        "refine": program.summariser.refiner,
+    }
+    if not uses.get(name.partition("_")[0], True):
         return None
     return ROUTINES[name](layout_of(program, fmt), lanes)

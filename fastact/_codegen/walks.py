@@ -23,7 +23,8 @@ PHASES = ("survey", "sum", "finish")
 
 def fuses(layout: Layout, lanes: int) -> bool:
     """Whether going along is one loop. Otherwise there would be too few registers for it."""
-    return lanes * layout.fmt.bits > 128 and layout.program.summariser.partner is None
+    summariser = layout.program.summariser
+    return lanes * layout.fmt.bits > 128 and not (summariser.partner or summariser.refiner)
 
 
 def _fold_sums(a: Sequence[Any], b: Sequence[Any]) -> list[Any]:
@@ -258,8 +259,9 @@ class _Across(_Walk):
         def turned() -> None:
             """The last group overlaps the one before, which is safe in a copy."""
             with self._columns() as column:
-                so_far = routine.variables(self.nothing_found())
-                begin(so_far)
+                so_far = routine.variables(self.nothing_found() if self.surveys else [])
+                if self.surveys:
+                    begin(so_far)
                 with routine.loop(0, count, GROUP) as entry:
                     first = entry.at_most(count - GROUP)
                     self.others(
@@ -330,7 +332,24 @@ class _Across(_Walk):
             self.deliver_sums(column)
 
 
+def _only_turn(layout: Layout, lanes: int, along: bool) -> Routine:
+    """What is left of the survey where frames are found by trial."""
+    routine = Routine(layout.fmt, lanes, len(PHASES))
+    if not along:
+        phase = Surveying(routine, layout, 0, along)
+        count = phase.piece["count"]
+        with (
+            routine.when(phase.piece["x_turned"]),
+            routine.loop(0, phase.piece["rows"], lanes) as column,
+            routine.loop(0, count, GROUP) as entry,
+        ):
+            phase.turn(Spots(entry.at_most(count - GROUP), column, GROUP, outer_step=word(1)))
+    return routine
+
+
 def walk(layout: Layout, lanes: int, along: bool, main: str) -> Routine:
+    if main == "survey" and layout.program.summariser.refiner:
+        return _only_turn(layout, lanes, along)
     walker = (_Along if along else _Across)(layout, lanes, main)
     walker.write()
     return walker.routine

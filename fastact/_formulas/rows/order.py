@@ -9,9 +9,12 @@
    go to the highest lanes of the last block.
 4. The lanes are folded by halves: lane i takes in lane i + L/2, and so on.
 5. The pieces are merged from first to last.
+
+A piece whose frame is found by trial is summed again at most RETRIES times.
 """
 
 PIECE = 8192
 SHORT_ROW_BYTES = 768
 LANE_BYTES = 64
 GROUP = 4
+RETRIES = 8

@@ -18,6 +18,26 @@ from ..graph import Expr, Format, constant, maximum, minimum
 from .frames import Frame, Heat, Survey, exponent_of, frame_of, ratio_of
 from .sums import Running
 
+#: The operands that formulas can get as they are, and what stands in for one that is absent.
+EXTRAS = {"b": 1.0, "bias": -0.0}
+
+
+class Refiner(NamedTuple):
+    """Finds a frame by trial, in place of a survey: a piece is summed until its frame stays.
+
+    The frame is any nest of tuples, and takes the survey's place in a summary. There is no `scale`
+    or `where`, and the temperature is a number for the formulas, which may be 0.
+    """
+
+    #: From the number of entries to the first frame, in which `shift` changes nothing.
+    start: Callable[[Expr], Any]
+    #: From (heat, frame, *totals) to the frame for the next try.
+    refine: Callable[..., Any]
+    #: From (frame, z, w, *extras) to what `terms` gets in their place.
+    shift: Callable[..., Sequence[Expr]]
+    #: From two summaries to one.
+    merge: Callable[..., Any]
+
 
 class Summariser(NamedTuple):
     """How a piece is summarised.
@@ -27,7 +47,7 @@ class Summariser(NamedTuple):
 
     #: From a format to each sum's start.
     sums: tuple[Callable[[Format], Running], ...]
-    #: From (heat, frame, z, w) to a tuple for each sum: the arguments of its `add`.
+    #: From (heat, frame, z, w, *extras) to a tuple for each sum: the arguments of its `add`.
     terms: Callable[..., Sequence[tuple[Expr, ...]]]
     #: The operand that w comes from, if any.
     partner: str | None = None
@@ -39,6 +59,9 @@ class Summariser(NamedTuple):
     dropped: float = -INF
     #: Whether it reads `frame.level`, which otherwise takes no room.
     levelled: bool = False
+    #: Which of EXTRAS `terms` gets.
+    extras: tuple[str, ...] = ()
+    refiner: Refiner | None = None
 
     def shrink(self, heat: Heat, survey: Survey) -> Expr:
         fmt = survey.size.fmt
@@ -63,6 +86,8 @@ class Summary(NamedTuple):
 
 
 def merge(summariser: Summariser, heat: Heat, a: Summary, b: Summary) -> Summary:
+    if summariser.refiner:
+        return Summary(*summariser.refiner.merge(a, b))
     survey = a.survey.fold(b.survey)
     whole = summariser.frame(heat, survey)
     first, second = (ratio_of(heat, summariser.frame(heat, s.survey), whole) for s in (a, b))
@@ -97,12 +122,14 @@ class Program(NamedTuple):
     summariser: Summariser
     #: From (row, *totals).
     conclude: Callable[..., Conclusion]
-    #: From (state, z, w) to an entry's output.
-    finish: Callable[[Any, Expr, Expr], Expr] | None = None
+    #: From (state, z, w, *extras) to an entry's output.
+    finish: Callable[..., Expr] | None = None
     #: Whether `finish` gets the entry's first term in place of z, which saves an exponential.
     keeps_terms: bool = False
     #: A quicker way to the same bits, for rows whose entries need no shifting.
-    finish_usual: Callable[[Any, Expr, Expr], Expr] | None = None
+    finish_usual: Callable[..., Expr] | None = None
+    #: Which of EXTRAS `finish` gets, the summariser's among them. Such a bias is not added to x.
+    extras: tuple[str, ...] = ()
 
 
 @functools.cache
