@@ -29,7 +29,7 @@ def forward(x: Any, axis: Any, reverse: Any, dtype: Any, out: Any) -> Any:
         outer, length, inner, _ = extents
         carried = np.zeros((outer * inner * (length > PIECE), 3))
         carried[:, 0] = -np.inf
-        scratch = np.empty((1 + LINES + 2 * PIECE) * MOST_LANES, dense.working)
+        scratch = np.empty((1 + LINES + 3 * PIECE) * MOST_LANES, dense.working)
         loop = loops.load("scan_loops", "forward", dense.working)
         starts = np.empty(2 * MOST_LANES, np.int64)
         loop(dense.read(x, result), result, *extents, carried, scratch, starts)

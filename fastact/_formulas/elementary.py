@@ -220,13 +220,16 @@ def log1p_finite(x: Expr) -> Expr:
     return _log_reduced(k, (m - 1) + lost)
 
 
-def rough_log(x: Expr, exponent: Expr | None = None) -> Expr:
-    """log(x * 2^exponent) within an ULP of max(|result|, 1), for a normal x > 0. It loses a NaN."""
+def split_for_log(x: Expr) -> tuple[Expr, Expr]:
+    """Return (k, s) with log x = k ln 2 + 2 atanh(s), for a normal x > 0. It loses a NaN."""
     k, m = _split_exponent(x)
-    s = (m - 1) / (m + 1)
-    z = s * s
-    series = paired_polynomial(z, (2.0, *coefficients.ATANH_FIFTH[x.fmt.bits]))
-    return fma(k if exponent is None else k + exponent, LN2, s * series)
+    return k, (m - 1) / (m + 1)
+
+
+def rough_log(k: Expr, s: Expr) -> Expr:
+    """k ln 2 + 2 atanh(s), within an ULP of max(|result|, 1)."""
+    series = polynomial(s * s, (2.0, *coefficients.ATANH_FIFTH[s.fmt.bits]))
+    return fma(k, LN2, s * series)
 
 
 def _log_limits(x: Expr, finite: Expr) -> Expr:

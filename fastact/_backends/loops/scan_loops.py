@@ -33,12 +33,14 @@ def forward(real: Any) -> Any:
     fmt = format_of(real)
     reals: Any = Pointer(real)
     lanes = lanes_of(fmt)
+    apart = PIECE * lanes
     vector = functools.partial(mapped, fmt=fmt, tail=False)
     open_piece, close_piece = vector(prefixes.open_piece), vector(prefixes.close_piece)
     quick_take, quick_logarithm = vector(prefixes.quick_take), vector(prefixes.quick_logarithm)
+    quick_reduce, quick_split = vector(prefixes.quick_reduce), vector(prefixes.quick_split)
     take, logarithm = vector(prefixes.take), vector(prefixes.logarithm)
     join, join_nothing = vector(prefixes.join), vector(prefixes.join_nothing)
-    merge, in_three = inlined(prefixes.merge), splitter(3)
+    merge, in_two, in_three = inlined(prefixes.merge), splitter(2), splitter(3)
 
     def loop(
         x: reals,
@@ -55,9 +57,9 @@ def forward(real: Any) -> Any:
         quick, moving = in_three(scratch, lanes), in_three(at(scratch, 3 * lanes), lanes)
         opened = in_three(at(scratch, 6 * lanes), lanes)
         joined, closed = in_three(at(scratch, 9 * lanes), lanes), at(scratch, 12 * lanes)
-        (peaks, totals, _), (bases, highs, lows) = quick, moving
+        (peaks, totals, lost), (bases, highs, lows) = quick, moving
         (firsts, magics, floors), earlier = opened, joined[2]
-        sums, redone = at(scratch, LINES * lanes), at(scratch, (LINES + PIECE) * lanes)
+        sums, redone = at(scratch, LINES * lanes), at(scratch, LINES * lanes + 2 * apart)
         rows = at(starts, MOST_LANES)
         origin, step = reverse * (length - 1) * inner, (1 - 2 * reverse) * inner
         last = (length - 1) // PIECE
@@ -81,8 +83,11 @@ def forward(real: Any) -> Any:
 
                 open_piece(lanes, Picked(x, starts), (opened, quick, moving))
                 for t in range(steps):
-                    given = quick, magics, floors, Picked(at(x, t * step), starts)
-                    quick_take(lanes, given, (quick, at(sums, t * lanes)))
+                    given = peaks, magics, floors, Picked(at(x, t * step), starts)
+                    quick_reduce(lanes, given, (peaks, in_two(at(sums, t * lanes), apart)))
+                for t in range(steps):
+                    line = at(sums, t * lanes)
+                    quick_take(lanes, (totals, lost, in_two(line, apart)), (totals, lost, line))
 
                 # With several pieces, the first visit is for their sums.
                 for visit in range(last == 0, 2):
@@ -114,9 +119,11 @@ def forward(real: Any) -> Any:
                         bases[lane], highs[lane], lows[lane] = bases[0], highs[0], 0.0
 
                 for t in range(steps):
-                    quick_logarithm(
-                        lanes, (joined, at(sums, t * lanes)), Picked(at(out, t * step), starts)
-                    )
+                    line = at(sums, t * lanes)
+                    quick_split(lanes, (joined, line), in_two(line, apart))
+                for t in range(steps):
+                    split = in_two(at(sums, t * lanes), apart)
+                    quick_logarithm(lanes, split, Picked(at(out, t * step), starts))
                 for lane in range(used):
                     if earlier[lane] != earlier[lane]:
                         for t in range(steps):

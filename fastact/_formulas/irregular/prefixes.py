@@ -9,14 +9,16 @@ from ..elementary import (
     LN2,
     LOG2E,
     NAN,
+    exp_ratio,
     power_of_two,
-    reduce,
+    reduce_roughly,
     rough_log,
     rounder,
+    split_for_log,
     tiny_product,
 )
 from ..graph import Expr, constant, equal, fma, maximum, select
-from .terms import ROOM, power, scale_and_add, term, value_of
+from .terms import ROOM, scale_and_add, term, value_of
 
 
 def move(base: Expr, x: Expr) -> tuple[Expr]:
@@ -44,7 +46,7 @@ def merge(base: Expr, high: Expr, low: Expr, its_base: Expr, its_sum: Expr) -> t
 
 
 def logarithm(base: Expr, high: Expr, low: Expr) -> tuple[Expr]:
-    return (fma(high, 0, base) + rough_log(high + low),)  # The product keeps a NaN.
+    return (fma(high, 0, base) + rough_log(*split_for_log(high + low)),)  # The product keeps a NaN.
 
 
 # Most pieces of a row rise so little that one power of two, their frame, suits all their sums.
@@ -64,9 +66,18 @@ def _reach(x: Expr) -> float:
     return (x.fmt.bias - 10) * LN2
 
 
+def _growth(r: Expr) -> Expr:
+    above, below = exp_ratio(r)
+    return above / below
+
+
 def _framed(x: Expr, magic: Expr) -> Expr:
-    """e^x / 2^frame, where `magic` is the rounder less the frame."""
-    return power(reduce(x, magic=magic))
+    """e^x / 2^frame, where `magic` is the rounder less the frame.
+
+    ln 2 has one part, as in the logarithm that follows, which takes its error back.
+    """
+    reduced = reduce_roughly(x, magic=magic)
+    return _growth(reduced.r) * reduced.scale
 
 
 def _magic_and_floor(x: Expr) -> tuple[Expr, Expr]:
@@ -80,13 +91,19 @@ def open_piece(first: Expr) -> tuple[Expr, ...]:
     return first, *_magic_and_floor(first), *empty, *empty
 
 
-def quick_take(
-    peak: Expr, total: Expr, lost: Expr, magic: Expr, floor: Expr, x: Expr
-) -> tuple[Expr, ...]:
-    """A step of Kahan's sum. The last result is for `quick_logarithm`."""
-    addend = _framed(maximum(floor, x), magic) + lost
+# The exponential and the logarithm each take two sweeps: a CPU overlaps only short chains.
+
+
+def quick_reduce(peak: Expr, magic: Expr, floor: Expr, x: Expr) -> tuple[Expr, ...]:
+    reduced = reduce_roughly(maximum(floor, x), magic=magic)
+    return maximum(x, peak), reduced.r, reduced.scale
+
+
+def quick_take(total: Expr, lost: Expr, r: Expr, scale: Expr) -> tuple[Expr, ...]:
+    """A step of Kahan's sum. The last result is for `quick_split`."""
+    addend = fma(_growth(r), scale, lost)
     after = total + addend
-    return maximum(x, peak), after, addend - (after - total), after
+    return after, addend - (after - total), after
 
 
 def _suits(first: Expr, peak: Expr) -> Expr:
@@ -116,8 +133,13 @@ def join_nothing(first: Expr, peak: Expr, total: Expr) -> tuple[Expr, ...]:
     return _frame(first), constant(1, first.fmt), select(_suits(first, peak), total * 0, NAN)
 
 
-def quick_logarithm(frame: Expr, factor: Expr, earlier: Expr, total: Expr) -> tuple[Expr]:
-    return (rough_log(fma(total, factor, earlier), frame),)
+def quick_split(frame: Expr, factor: Expr, earlier: Expr, total: Expr) -> tuple[Expr, Expr]:
+    k, s = split_for_log(fma(total, factor, earlier))
+    return k + frame, s
+
+
+def quick_logarithm(k: Expr, s: Expr) -> tuple[Expr]:
+    return (rough_log(k, s),)
 
 
 # The gradient of entry i is its factor times the sum over j >= i of grad_j / total_j, which is
