@@ -107,7 +107,7 @@ def _walk(name: str, groups: Grouping, extents: tuple[int, int, int], *arrays: A
     if groups.in_runs:
         loop = loops.load("segment_loops", "in_runs", real, name)
         table = np.empty((2 + 2 * steps.sums, SPAN))
-        spare = [np.empty((3, SPAN), real), np.empty(SPAN, np.int64)]
+        spare = [np.empty((4, SPAN), real), np.empty(SPAN, np.int64)]
     else:
         slots = groups.segments * extents[2]
         values = values if slots < 2**31 else values.astype(np.int64, copy=False)

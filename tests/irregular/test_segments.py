@@ -163,3 +163,19 @@ def test_bad_groups_leave_out_alone(arguments, error, message):
     with pytest.raises(error, match=message):
         segment_softmax([1, 2, 3], **arguments, out=out)
     assert_array_equal(out, 7)
+
+
+@floats
+@orders
+def test_a_segment_has_the_same_bits_beside_any_other(dtype, shuffled):
+    """Entries that are all moderate are summed without their peaks, and one outlier ends that."""
+    rng = np.random.default_rng(0)
+    reach = -0.68 * np.finfo(dtype).minexp * np.log(2)
+    rows = [rng.uniform(-reach, reach, n).astype(dtype) for n in (*range(1, 30), 700)]
+    x, ids = joined([each for row in rows for each in (row, np.zeros(1, dtype))], shuffled)
+    own = ids % 2 == 0
+    wanted = segment_softmax(x, ids)
+    assert_array_equal(wanted[(ids == 0) | ~own], 1)
+    for outlier in (-INF, INF, NAN, 3000):
+        other = np.where(own, x, dtype(outlier))
+        assert_same_bits(segment_softmax(other, ids, out=other)[own], wanted[own])

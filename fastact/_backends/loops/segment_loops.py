@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from numba import types
 
 from ..._formulas.elementary import INF
-from ..._formulas.graph import F64, Expr, maximum
+from ..._formulas.graph import F64, Expr, maximum, select
 from ..._formulas.irregular import terms
 from ..._formulas.irregular.groups import STEPS, Entry, Steps, Values
 from .sizes import CHUNK, MOST_LANES, SPAN
@@ -35,6 +35,7 @@ from .words import (
     mapped,
     plus,
     splitter,
+    spread,
 )
 
 #: Sorted ids are passed over this many at a time while they stay the same.
@@ -45,11 +46,12 @@ class _Vectors(NamedTuple):
     """A function's formulas as vector code."""
 
     summarise: Any
+    summarise_plain: Any
     settle: Any
     finish: Any
 
 
-def _vectors(steps: Steps, working: Any, in_two_parts: bool) -> _Vectors:
+def _vectors(steps: Steps, working: Any, in_two_parts: bool, tail: bool) -> _Vectors:
     def settle(peak: Expr, grad: Expr, *parts: Expr) -> Values:
         highs, lows = parts[: steps.sums], parts[steps.sums :]
         return steps.settle(
@@ -60,12 +62,18 @@ def _vectors(steps: Steps, working: Any, in_two_parts: bool) -> _Vectors:
         return (steps.finish(Entry(*values[:4]), *values[4:]),) if steps.finish else ()
 
     fmt = format_of(working)
-    summarise = mapped(lambda *entry: steps.summarise(Entry(*entry)), fmt)
-    return _Vectors(summarise, mapped(settle, F64), mapped(finish, fmt))
+    summarise = mapped(lambda *entry: steps.summarise(Entry(*entry)), fmt, tail)
+    plain = mapped(lambda *entry: steps.plain(Entry(*entry)) if steps.plain else (), fmt, tail)
+    return _Vectors(summarise, plain, mapped(settle, F64, tail), mapped(finish, fmt, tail))
 
 
 def _steeper(a: Expr, b: Expr) -> Values:
     return (maximum(abs(b), abs(a)),)
+
+
+def _outlier(a: Expr, b: Expr) -> Values:
+    """One that is beyond the plain reach, or NaN, if either is."""
+    return (select(abs(b) < terms.plain_reach(b.fmt), a, b),)
 
 
 def find_offsets(integer: Any) -> Any:
@@ -75,10 +83,10 @@ def find_offsets(integer: Any) -> Any:
     def loop(ids: integers, length: Int, offsets: Ints, segments: Int) -> int:
         for start in range(0, length, CHUNK):
             end = lesser(start + CHUNK, length)
-            falls = ids[end - 1] >= segments
+            signs = 0
             for i in range(greater(start, 1), end):
-                falls |= ids[i] < ids[i - 1]
-            if falls:
+                signs |= ids[i] | (ids[i] - ids[i - 1])
+            if (signs < 0) | (ids[end - 1] >= segments):
                 return 0
             for first in range(start, end, _STRIDE):
                 stop = lesser(first + _STRIDE, end)
@@ -96,7 +104,7 @@ def in_runs(real: Any, name: str) -> Any:
     """A tile is as many whole segments as fit in a chunk, or else one segment of several chunks.
 
     Each line of `table` has a number for each segment of the tile, and each line of `scratch` one
-    for each entry of the chunk.
+    for each entry of the chunk. Sweep -1 looks whether the tile is plain, and so needs no peaks.
     """
     steps = STEPS[name]
     sums, states, keeps, steep = steps.sums, steps.states, steps.keeps, steps.steep
@@ -104,9 +112,15 @@ def in_runs(real: Any, name: str) -> Any:
     working = Double if steps.backward else real
     reals: Any = Pointer(real)
     workings: Any = Pointer(working)
-    summarise, settle, finish = _vectors(steps, working, in_two_parts=True)
-    largest, steepest = folded(larger, format_of(real), -INF), folded(_steeper, format_of(real), 0)
-    total = folded(plus, format_of(working), 0.0, compensated=True)
+    summarise, summarise_plain, settle, finish = _vectors(
+        steps, working, in_two_parts=True, tail=False
+    )
+    fmt = format_of(real)
+    move_vector = mapped(lambda x: (x,), fmt, tail=False)
+    largest, steepest = folded(larger, fmt, -INF, each=True), folded(_steeper, fmt, 0, each=True)
+    total = folded(plus, format_of(working), 0.0, compensated=True, each=True)
+    outlier = folded(_outlier, fmt, 0.0)
+    has_plain, reach = bool(steps.plain), terms.plain_reach(fmt)
     if_keeps = first_if(keeps)
     add, in_three = inlined(terms.add), splitter(3)
     in_sums, in_parts, in_states = splitter(sums), splitter(2 * sums), splitter(states)
@@ -128,7 +142,7 @@ def in_runs(real: Any, name: str) -> Any:
         peaks, slopes, highs = in_three(aligned(table), SPAN)
         its_peak, its_slope, parts = in_three(aligned(scratch), SPAN)
         staged_x, staged_grad, staged_out = in_three(staged, SPAN)
-        lows = at(highs, sums * SPAN)
+        lows, following = at(highs, sums * SPAN), at(staged, 3 * SPAN)
         for block in range(outer):
             first = 0
             while first < segments:
@@ -140,8 +154,10 @@ def in_runs(real: Any, name: str) -> Any:
                 tile, entries = last - first, offsets[last] - begin
                 for column in range(inner):
                     per_segment = (block * segments + first) * inner + column
-                    for sweep in range(2 + finishes):
-                        for done in range(0, greater(entries, 1), CHUNK):
+                    plain = has_plain
+                    for sweep in range(-has_plain, 2 + finishes):
+                        skipped = plain & (sweep == 0)
+                        for done in range(0, greater(entries, 1) * (1 - skipped), CHUNK):
                             starts[tile] = count = lesser(CHUNK, entries - done)
                             start = (block * length + begin + done) * inner + column
                             own = at(out if keeps and sweep == 2 else x, start)
@@ -153,43 +169,49 @@ def in_runs(real: Any, name: str) -> Any:
                                 copy(count * steep, own_grad, inner, staged_grad, 1)
                                 own, own_grad, own_out = staged_x, staged_grad, staged_out
                             entry = own, own_grad, its_peak, its_slope
+                            fresh = tile * (done == 0)  # Later chunks share what was spread.
+                            # Whole vectors are written too, so what follows has to be put back.
+                            writes = sweep >= 2 - keeps
+                            move_vector(writes, at(own_out, count), following)
 
-                            if sweep == 0:
-                                # A long segment's peak is known only at its last chunk.
-                                ends = done + count == entries
-                                spread = (CHUNK if ends else 1) * (entries > CHUNK)
-                                for s in range(tile):
-                                    i, n = starts[s], starts[s + 1] - starts[s]
-                                    peak = largest(at(own, i), n)
-                                    peaks[s] = peak = greater(peak, peaks[s]) if done else peak
-                                    fill(at(its_peak, i), spread or n, peak)
-                                    if steep:
-                                        slope = steepest(at(own_grad, i), n)
-                                        slopes[s] = greater(slope, slopes[s]) if done else slope
-                                        fill(at(its_slope, i), spread or n, slopes[s])
+                            if sweep < 0:
+                                plain &= abs(outlier(own, count)) < reach
+                            elif sweep == 0:
+                                peak, slope = peaks[0], slopes[0]
+                                largest(own, tile, starts, peaks)
+                                if steep:
+                                    steepest(own_grad, tile, starts, slopes)
+                                if done:
+                                    peaks[0] = greater(peaks[0], peak)
+                                    slopes[0] = greater(slopes[0], slope)
                             elif sweep == 1:
                                 addends = if_keeps(own_out, parts)
-                                summarise(count, entry, in_sums(addends, SPAN))
+                                if plain:
+                                    summarise_plain(count, entry, in_sums(addends, SPAN))
+                                else:
+                                    spread(its_peak, fresh, starts, peaks)
+                                    if steep:
+                                        spread(its_slope, fresh, starts, slopes)
+                                    summarise(count, entry, in_sums(addends, SPAN))
                                 for line in range(0, sums * SPAN, SPAN):
                                     high, low = at(highs, line), at(lows, line)
+                                    before = high[0], low[0]
+                                    total(at(addends, line), tile, starts, high)
+                                    fill(low, tile, 0.0)
                                     if done:
-                                        more = total(at(addends, line), count)
-                                        high[0], low[0] = add((high[0], low[0], more))
-                                        continue
-                                    for s in range(tile):
-                                        i, n = starts[s], starts[s + 1] - starts[s]
-                                        high[s], low[s] = total(at(addends, line + i), n), 0.0
+                                        high[0], low[0] = add((before[0], before[1], high[0]))
                             else:
-                                for line in range(0, states * SPAN * (done == 0), SPAN):
-                                    for s in range(tile):
-                                        i, n = starts[s], starts[s + 1] - starts[s]
-                                        fill(at(parts, line + i), n, highs[line + s])
+                                for line in range(0, states * SPAN, SPAN):
+                                    spread(at(parts, line), fresh, starts, at(highs, line))
                                 finish(count, (entry, in_states(parts, SPAN)), own_out)
-                            if not direct and sweep >= 2 - keeps:
+                            move_vector(writes, following, at(own_out, count))
+                            if writes and not direct:
                                 copy(count, staged_out, 1, at(out, start), inner)
                         if sweep == 1:
                             if has_grad and not steep:
                                 copy(tile, at(grad, per_segment), inner, staged_grad, 1)
+                            if plain:
+                                fill(peaks, tile, 0.0)
                             given = peaks, staged_grad, in_parts(highs, SPAN)
                             settle(tile, given, in_states(highs, SPAN))
                             if not finishes:
@@ -209,7 +231,8 @@ def scattered(real: Any, name: str, integer: str) -> Any:
     workings: Any = Pointer(working)
     integers: Any = Pointer(getattr(types, integer))
     compensated = working == Double  # float64 has digits to spare for a sum of float32.
-    summarise, settle, finish = _vectors(steps, working, compensated)
+    summarise, summarise_plain, settle, finish = _vectors(steps, working, compensated, tail=True)
+    has_plain, reach = bool(steps.plain), terms.plain_reach(format_of(real))
     add, in_two = inlined(terms.add), splitter(2)
     if_keeps, if_finishes = first_if(keeps), first_if(finishes)
     in_sums, in_parts, in_states = splitter(sums), splitter(2 * sums), splitter(steps.states)
@@ -225,7 +248,7 @@ def scattered(real: Any, name: str, integer: str) -> Any:
         inner: Int,
         table: Doubles,
         scratch: workings,
-        spread: integers,
+        widened: integers,
     ) -> int:
         size, entries = segments * inner, length * inner
         largest = in_two(table, size)
@@ -233,15 +256,18 @@ def scattered(real: Any, name: str, integer: str) -> Any:
         highs = at(table, (1 + steep) * size)
         lows = at(highs, sums * size)
         for _ in range(outer):
+            plain = has_plain
+            for i in range(entries * has_plain):
+                plain &= abs(x[i]) < reach
             for slot in range(size):
-                peaks[slot] = -INF
+                peaks[slot] = 0.0 if plain else -INF
             for slot in range((steep + sums + sums * compensated) * size):
                 slopes[slot] = 0.0
-            for sweep in range(2 + finishes):
+            for sweep in range(plain, 2 + finishes):
                 for start in range(0, entries, CHUNK):
                     count, slots = lesser(CHUNK, entries - start), at(ids, start)
                     if inner > 1:
-                        row, column, slots = start // inner, start % inner, spread
+                        row, column, slots = start // inner, start % inner, widened
                         for i in range(count):
                             slots[i] = ids[row] * inner + column
                             column += 1
@@ -258,9 +284,11 @@ def scattered(real: Any, name: str, integer: str) -> Any:
                                 )
                     elif sweep == 1:
                         parts = if_keeps(own_out, scratch)
-                        summarise(
-                            count, (own, own_grad, Picked(largest, slots)), in_sums(parts, SPAN)
-                        )
+                        entry = own, own_grad, Picked(largest, slots)
+                        if plain:
+                            summarise_plain(count, entry, in_sums(parts, SPAN))
+                        else:
+                            summarise(count, entry, in_sums(parts, SPAN))
                         for i in range(count):
                             for k in range(sums):
                                 slot, addend = k * size + slots[i], parts[k * SPAN + i]

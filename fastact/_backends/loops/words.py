@@ -139,11 +139,28 @@ def larger(a: Expr, b: Expr) -> tuple[Expr]:
     return (maximum(b, a),)
 
 
-def folded(pair: Formula, fmt: Format, empty: float, compensated: bool = False) -> Any:
+@contextlib.contextmanager
+def _segments(builder: Any, count: Any, starts: Any) -> Iterator[tuple[Any, Any, Any]]:
+    """Loop over segments: yield the number, start and length of one.
+
+    The start is read a round early, because loads may have to wait for every store's address.
+    """
+    coming = cgutils.alloca_once_value(builder, builder.load(starts))
+    with _counted(builder, _WORD(0), count, 1) as s:
+        start = builder.load(coming)
+        end = builder.load(builder.gep(starts, [builder.add(s, _WORD(1))]))
+        builder.store(end, coming)
+        yield s, start, builder.sub(end, start)
+
+
+def folded(
+    pair: Formula, fmt: Format, empty: float, compensated: bool = False, each: bool = False
+) -> Any:
     """Return a function that reduces `count` elements at a pointer, and reads up to FOLD beyond.
 
     Each of FOLD lanes takes its elements in turn, and then the lanes are paired. The order is the
     same on every machine, and a short count takes no branch. A sum may be `compensated`.
+    With `each`, it takes (pointer, count, starts, results), and reduces `count` segments.
     """
     pairs, real = _trace(pair, 2, fmt), llvm.type_of(fmt)
     steps = _trace(terms.add, 3, fmt) if compensated else pairs
@@ -179,7 +196,15 @@ def folded(pair: Formula, fmt: Format, empty: float, compensated: bool = False) 
     def fold(typing_context: Any, pointer: Any, count: Any) -> Any:
         return fmt.pick(types.float32, Double)(pointer, Int), _word(generate)
 
-    return intrinsic(fold)
+    def generate_each(builder: Any, p: Any, count: Any, starts: Any, results: Any) -> None:
+        with _segments(builder, count, starts) as (s, start, length):
+            value = generate(builder, builder.gep(p, [start]), length)
+            _Operand(results).write(builder, s, 1, value)
+
+    def fold_each(typing_context: Any, pointer: Any, count: Any, starts: Any, results: Any) -> Any:
+        return types.void(pointer, Int, Ints, results), _word(generate_each)
+
+    return intrinsic(fold_each if each else fold)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -195,17 +220,29 @@ def holds(typing_context: Any, pointer: Any, value: Any) -> Any:
     return types.boolean(pointer, pointer.dtype), _word(generate)
 
 
+def _fill(builder: Any, pointer: Any, count: Any, value: Any) -> None:
+    target, vector = _Operand(pointer), llvm.splat(builder, value, FOLD)
+    target.write(builder, _WORD(0), FOLD, vector)
+    with _counted(builder, _WORD(FOLD), count, FOLD) as start:
+        target.write(builder, start, FOLD, vector)
+
+
 @intrinsic  # type: ignore[untyped-decorator]
 def fill(typing_context: Any, pointer: Any, count: Any, value: Any) -> Any:
     """Write a number `count` times, and up to FOLD more. A short count takes no branch."""
+    return types.void(pointer, Int, pointer.dtype), _word(_fill)
 
-    def generate(builder: Any, p: Any, n: Any, v: Any) -> None:
-        target, vector = _Operand(p), llvm.splat(builder, v, FOLD)
-        target.write(builder, _WORD(0), FOLD, vector)
-        with _counted(builder, _WORD(FOLD), n, FOLD) as start:
-            target.write(builder, start, FOLD, vector)
 
-    return types.void(pointer, Int, pointer.dtype), _word(generate)
+@intrinsic  # type: ignore[untyped-decorator]
+def spread(typing_context: Any, pointer: Any, count: Any, starts: Any, values: Any) -> Any:
+    """`fill` each of `count` segments with its own value."""
+
+    def generate(builder: Any, p: Any, n: Any, starts: Any, values: Any) -> None:
+        with _segments(builder, n, starts) as (s, start, length):
+            value = _converted(builder, _Operand(values).read(builder, s, 1), p.type.pointee)
+            _fill(builder, builder.gep(p, [start]), length, value)
+
+    return types.void(pointer, Int, Ints, values), _word(generate)
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 from ..elementary import INF, NAN, log1p, tiny_product
 from ..graph import Expr, equal, fma, select
-from .terms import ONE, ROOM, term
+from .terms import ONE, ROOM, framed_term, plain_term, term
 
 Values: TypeAlias = tuple[Expr, ...]
 
@@ -54,6 +54,8 @@ class Steps(NamedTuple):
     steep: bool = False
     #: A backward pass computes float32 in float64.
     backward: bool = False
+    #: Addends that need no peak, for entries within `plain_reach`. They lead to the same bits.
+    plain: Callable[[Entry], Values] | None = None
 
 
 def _if_defined(peak: Expr, several: Expr, value: Expr) -> Expr:
@@ -65,12 +67,20 @@ def _terms(entry: Entry) -> Values:
     return (entry.term,)
 
 
-def _inverse(peak: Expr, grad: Expr, total: Expr) -> Values:
-    return (_if_defined(peak, total > ONE, 1 / total),)
+def _framed_terms(entry: Entry) -> Values:
+    return (framed_term(entry.x, entry.peak),)
 
 
-def _probability(entry: Entry, inverse: Expr) -> Expr:
-    return tiny_product(entry.x, inverse)
+def _plain_terms(entry: Entry) -> Values:
+    return (plain_term(entry.x),)
+
+
+def _total(peak: Expr, grad: Expr, total: Expr) -> Values:
+    return (_if_defined(peak, total > ONE, total),)
+
+
+def _probability(entry: Entry, total: Expr) -> Expr:
+    return entry.x / total
 
 
 def _others_and_tops(entry: Entry) -> Values:
@@ -95,7 +105,7 @@ def _log_probability(entry: Entry, normaliser: Expr) -> Expr:
 
 def _inverse_and_grad(peak: Expr, grad: Expr, total: Expr) -> Values:
     """The state is two factors, of which the first goes with the term and cannot overflow."""
-    (inverse,) = _inverse(peak, grad, total)
+    inverse = 1 / _total(peak, grad, total)[0]
     large = abs(grad) > 1
     idle = equal(peak, -INF) & equal(total, total)
     first = select(idle, 0, inverse * select(large, ONE, 1))
@@ -144,7 +154,9 @@ def _log_softmax_gradient(
 
 
 STEPS = {
-    "segment_softmax": Steps(1, 1, _terms, _inverse, _probability, keeps=True),
+    "segment_softmax": Steps(
+        1, 1, _framed_terms, _total, _probability, keeps=True, plain=_plain_terms
+    ),
     "segment_log_softmax": Steps(2, 1, _others_and_tops, _normaliser, _log_probability),
     "segment_logsumexp": Steps(2, 1, _others_and_tops, _logsumexp),
     "segment_softmax_backward": Steps(

@@ -1,8 +1,8 @@
 """Exponentials relative to a peak, and sums of them."""
 
 from .. import coefficients
-from ..elementary import INF, LN2, Reduced, paired_polynomial, reduce
-from ..graph import Expr, equal, fma, maximum, select
+from ..elementary import INF, LN2, LOG2E, Reduced, paired_polynomial, reduce, rounder
+from ..graph import Expr, Format, equal, fma, maximum, select
 from ..rows.sums import two_sum
 
 #: Terms that must keep their digits below the normal range are carried times 2^ROOM. That leaves
@@ -24,6 +24,28 @@ def term(x: Expr, peak: Expr, room: int = 0) -> Expr:
     floor = -(x.fmt.bias + room) * LN2  # There the scale's bits are those of 0.
     low = select(gap > floor, low, 0)
     return power(reduce(select(equal(x, peak), 0, maximum(floor, gap)), room, low))
+
+
+def plain_reach(fmt: Format) -> float:
+    """Up to this |x|, e^x is normal, and a sum of 2^36 of them is finite."""
+    return (fmt.bias - 40) * LN2
+
+
+def plain_term(x: Expr, magic: Expr | None = None) -> Expr:
+    return power(reduce(x, magic=magic))
+
+
+def framed_term(x: Expr, peak: Expr) -> Expr:
+    """`plain_term` times a power of two that brings the peak's near ONE, for any x.
+
+    Only a peak so large that this is exact is subtracted. An infinite one has a term of ONE.
+    """
+    moderate, magic = abs(peak) < 2048, rounder(x.fmt)
+    level = select(moderate, peak, 0)
+    z = select(equal(x, peak), level, x - select(moderate, 0, peak))
+    octaves = fma(level, LOG2E, magic) - magic
+    floor = fma(octaves, LN2, -(x.fmt.bias + ROOM) * LN2)  # There the scale's bits are those of 0.
+    return plain_term(maximum(floor, z), (magic + ROOM) - octaves)
 
 
 def add(high: Expr, low: Expr, addend: Expr) -> tuple[Expr, Expr]:
