@@ -1,5 +1,6 @@
 /* The table in fastact.h. The rest of the core trusts its arguments, so this checks them all. */
 #include "core.h"
+#include "float_mode.h"
 
 /* Numba's code is compiled under the GIL, which the caller need not have. */
 static int in_c(int backend) {
@@ -45,9 +46,11 @@ static fastact_status apply(const fastact_kernel *found, fastact_dtype dtype, si
             if (!fa_is_positive(call.data[k] + i * strides[k], call.dtypes[k], or_zero))
                 status = FASTACT_BAD_VALUE;
     }
+    const fa_float_mode mode = fa_enter_float_mode();
     if (status == FASTACT_OK)
         fa_apply(kernel, in_c(fa_choose(kernel, dtype, count)), dtype, call.data, NULL, count,
                  strides, 1, NULL);
+    fa_leave_float_mode(mode);
     fa_end_call(&call);
     return status;
 }

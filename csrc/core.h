@@ -26,8 +26,8 @@
 enum { FA_BYTE = FASTACT_BFLOAT16 + 1, FA_INT64 };
 
 static inline size_t fa_itemsize(int dtype) {
-    static const unsigned char sizes[] = {4, 8, 2, 2, 1, 8};
-    return sizes[dtype];
+    /* A digit for each type, from the right. A small call would wait for a table in memory. */
+    return 0x812284 >> 4 * dtype & 15;
 }
 
 /* The type in which `dtype` is computed. It also indexes everything that exists per format. */
@@ -164,8 +164,8 @@ int fa_choose(const fa_kernel *kernel, int dtype, size_t count);
 
 /* Apply a kernel to `rows` runs of `count` elements. The operands are the data, the parameters and
  * the outputs, all aligned; the parameters have the working type. With `dtypes`, an input that is
- * to have the working type may have any that a mover reads. Strides are in bytes.
- * With one row, an output may overlap an input as it may in NumPy's inner loops. */
+ * to have the working type may have any that a mover reads. Strides are in bytes. An output is
+ * apart from each input, or is its very elements. The caller sets the float mode. */
 void fa_apply(const fa_kernel *kernel, int backend, int dtype, char *const *operands,
               const int *dtypes, size_t count, const ptrdiff_t *strides, size_t rows,
               const ptrdiff_t *row_strides);

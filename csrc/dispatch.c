@@ -23,6 +23,7 @@ static unsigned detect(void) { return 0; }
 
 static _Atomic int default_backend = FA_AUTO;
 static _Thread_local int pin = FA_BACKENDS;
+static _Atomic bool any_pin; /* Until there is one, calls are spared the thread's storage. */
 
 static unsigned running_backends(void) {
     static _Atomic unsigned found;
@@ -36,11 +37,12 @@ int fa_best_c_backend(void) { return __builtin_ctz(running_backends()); }
 
 static int size_class(size_t elements) { return (elements >= 1 << 10) + (elements >= 1 << 20); }
 
-int fa_pinned_backend(void) { return pin == FA_BACKENDS ? default_backend : pin; }
+int fa_pinned_backend(void) { return !any_pin || pin == FA_BACKENDS ? default_backend : pin; }
 
 int fa_pin_backend(int backend) {
     const int previous = pin;
     pin = backend;
+    any_pin = true;
     return previous;
 }
 

@@ -15,9 +15,7 @@ static inline fa_float_mode fa_enter_float_mode(void) {
     return saved;
 }
 
-static inline void fa_leave_float_mode(fa_float_mode saved) {
-    if (_mm_getcsr() != saved) _mm_setcsr(saved);
-}
+static inline void fa_leave_float_mode(fa_float_mode saved) { _mm_setcsr(saved); }
 
 #else
 #include <fenv.h>

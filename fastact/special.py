@@ -97,7 +97,7 @@ def _by_ufunc(kernel: str, out: Any, x: Any, /, *parameters: float, **options: A
         if options.get("dtype") is not None:
             casting = options.get("casting", "same_kind")
             x = _arguments.as_array(x, "x").astype(options["dtype"], casting=casting)
-        return np.positive(CALLS[kernel](None, x, *parameters), **options)
+        return np.positive(OPERATIONS[kernel].call(None, x, *parameters), **options)
 
 
 def expit(x: ArrayLike, /, out: Any = None, **kwargs: Any) -> Any:
@@ -118,7 +118,7 @@ def expit(x: ArrayLike, /, out: Any = None, **kwargs: Any) -> Any:
     try:
         if kwargs:
             return _by_ufunc("sigmoid", out, x, **kwargs)
-        return CALLS["sigmoid"](out, x)
+        return CALLS.sigmoid(out, x)
     except TypeError as refusal:
         return _by_scipy("expit", refusal, out, x, **kwargs)
 
@@ -134,7 +134,7 @@ def log_expit(x: ArrayLike, /, out: Any = None, **kwargs: Any) -> Any:
     try:
         if kwargs:
             return _by_ufunc("log_sigmoid", out, x, **kwargs)
-        return CALLS["log_sigmoid"](out, x)
+        return CALLS.log_sigmoid(out, x)
     except TypeError as refusal:
         return _by_scipy("log_expit", refusal, out, x, **kwargs)
 
@@ -150,7 +150,7 @@ def logit(x: ArrayLike, /, out: Any = None, **kwargs: Any) -> Any:
     try:
         if kwargs:
             return _by_ufunc("logit", out, x, **kwargs)
-        return CALLS["logit"](out, x)
+        return CALLS.logit(out, x)
     except TypeError as refusal:
         return _by_scipy("logit", refusal, out, x, **kwargs)
 
@@ -166,7 +166,7 @@ def softplus(x: ArrayLike, *, out: Any = None, **kwargs: Any) -> Any:
     try:
         if kwargs:
             return _by_ufunc("softplus", out, x, 1.0, **kwargs)
-        return CALLS["softplus"](out, x, 1.0)
+        return CALLS.softplus(out, x, 1.0)
     except TypeError as refusal:
         return _by_scipy("softplus", refusal, out, x, **kwargs)
 

@@ -2,8 +2,6 @@
 #define FA_IMPORTS_NUMPY
 #include "glue.h"
 
-#include "float_mode.h"
-
 PyObject *fa_exports;
 
 int fa_ready_backend(fa_kernel *kernel, int dtype, size_t count) {
@@ -21,38 +19,21 @@ int fa_ready_backend(fa_kernel *kernel, int dtype, size_t count) {
     return ready;
 }
 
-/* Runs the usual calls, and passes all others, bad ones included, to `general`. `self` is
- * (a kernel's address, a dtype or None, general), or (a fastact_row_function, roles, general). */
-static PyObject *shortcut(PyObject *self, PyObject *const *args, Py_ssize_t count) {
-    const size_t kernel = PyLong_AsSize_t(PyTuple_GetItem(self, 0));
-    PyObject *detail = PyTuple_GetItem(self, 1);
-    fa_row_call call;
-    fa_binding binding;
-    binding.read = binding.result_count = 0;
-    binding.call = NULL;
-    const fa_float_mode mode = fa_enter_float_mode();
-    const bool ran =
-        PyBytes_CheckExact(detail)
-            ? fa_try_rows(&binding, &call, &fa_row_kernels[kernel], detail, args, count)
-            : fa_try_elementwise(&binding, &call.operands, (void *)kernel, detail, args, count);
-    fa_leave_float_mode(mode);
-    PyObject *result = fa_end(&binding, ran);
-    /* What could not be read is for Python to explain. */
-    if (!result && !binding.result_count && PyErr_ExceptionMatches(PyExc_Exception)) PyErr_Clear();
-    if (result || PyErr_Occurred()) return result;
-
-    PyObject *all = PyTuple_New(count);
+PyObject *fa_pass_on(PyObject *self, PyObject *const *args, Py_ssize_t count) {
+    PyObject *all = PyErr_Occurred() ? NULL : PyTuple_New(count);
     if (!all) return NULL;
     for (Py_ssize_t k = 0; k < count; k++) PyTuple_SetItem(all, k, Py_NewRef(args[k]));
-    result = PyObject_CallObject(PyTuple_GetItem(self, 2), all);
+    PyObject *result = PyObject_CallObject(PyTuple_GetItem(self, 2), all);
     Py_DECREF(all);
     return result;
 }
 
 static PyObject *make_shortcut(PyObject *self, PyObject *args) {
-    static PyMethodDef method = {"shortcut", (PyCFunction)(void (*)(void))shortcut, METH_FASTCALL,
-                                 NULL};
-    return PyCFunction_New(&method, args);
+    static PyMethodDef methods[] = {
+        {"shortcut", (PyCFunction)(void (*)(void))fa_elementwise_shortcut, METH_FASTCALL, NULL},
+        {"shortcut", (PyCFunction)(void (*)(void))fa_row_shortcut, METH_FASTCALL, NULL},
+    };
+    return PyCFunction_New(&methods[PyBytes_CheckExact(PyTuple_GetItem(args, 1))], args);
 }
 
 static PyObject *api_capsule(PyObject *self, PyObject *unused) {

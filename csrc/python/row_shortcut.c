@@ -1,6 +1,6 @@
 /* Row calls from Python. The usual ones run here from start to end. All others, bad ones
  * included, are passed on to Python, which checks and converts them and then comes back. */
-#include "glue.h"
+#include "binding.h"
 
 /* An argument's role is its operand or one of the FA_ROLE_s. These are the arguments by role. */
 typedef PyObject *Roles[FA_ROLE_COUNT];
@@ -30,30 +30,23 @@ static bool read_axes(fa_call *call, PyObject *axis, bool rising) {
     return true;
 }
 
-static bool read_number(PyObject *argument, double *number) {
-    fa_value value;
-    if (!argument) return true;
-    const bool read = fa_read(&value, argument, false) && !value.array;
-    *number = value.number.twice;
-    fa_release(&value);
-    return read;
-}
-
 static bool bind_input(fa_binding *binding, fa_row_call *call, int k, bool keepdims, bool checked) {
     const fa_value *value = &binding->values[k];
     const uint64_t lacks = keepdims ? 0 : call->operands.along;
     const int working = call->working, data = value->array ? working : binding->dtype;
     const char kind = value->type ? value->type->kind : 'f';
-    if (!value->array && (k == FA_B || k == FA_TEMPERATURE)) {
-        *(k == FA_B ? &call->weight : &call->temperature) = value->number.twice;
-        return true;
-    }
+    double *number = k == FA_B             ? &call->weight
+                     : k == FA_TEMPERATURE ? &call->temperature
+                     : k == FA_ROLE_SCALE  ? &call->scale
+                                           : NULL;
+    if (number && !value->array) return *number = value->number.twice, true;
     switch (k) {
     case FA_X:
     case FA_GRAD: /* Only the caller's own 16 bits are as they would be rounded. */
         return (binding->dtype == working || !value->array ||
                 fa_dtype_of(value->type) == binding->dtype) &&
                fa_take(binding, k, data, FA_ROUNDED, 0);
+    case FA_ROLE_SCALE: return false;
     case FA_WHERE: return kind == 'b' && fa_take(binding, k, FA_BYTE, FA_EXACT, 0);
     case FA_LABELS:
         return (kind == 'i' || kind == 'u') && fa_take(binding, k, FA_INT64, FA_EXACT, lacks);
@@ -114,17 +107,18 @@ static bool run(const fa_row_kernel *kernel, fa_row_call *call, size_t size) {
     }
 }
 
-bool fa_try_rows(fa_binding *binding, fa_row_call *call, const fa_row_kernel *kernel,
-                 PyObject *order, PyObject *const *args, Py_ssize_t count) {
+static FA_APART bool attempt(fa_binding *binding, fa_row_call *call,
+                                              const fa_row_kernel *kernel, PyObject *order,
+                                              PyObject *const *args, Py_ssize_t count) {
     const unsigned char *places = (const unsigned char *)PyBytes_AsString(order);
     if (count != PyBytes_Size(order)) return false;
     Roles roles = {NULL};
     for (Py_ssize_t i = 0; i < count; i++) {
         const int k = places[i];
         roles[k] = args[i];
-        if (k < FA_ROLE_AXIS && k != FA_OUT && (args[i] != Py_None || k == FA_TEMPERATURE) &&
-            !fa_read_operand(binding, k, args[i], k == FA_WHERE || k == FA_LABELS))
-            return false;
+        const bool numeric = (k < FA_ROLE_AXIS && k != FA_OUT && args[i] != Py_None) ||
+                             k == FA_TEMPERATURE || k == FA_ROLE_SCALE;
+        if (numeric && !fa_read(binding, k, args[i], k == FA_WHERE || k == FA_LABELS)) return false;
     }
     const bool checked = roles[FA_ROLE_CHECKED];
     bool keepdims, pair;
@@ -132,13 +126,12 @@ bool fa_try_rows(fa_binding *binding, fa_row_call *call, const fa_row_kernel *ke
     call->scale = call->weight = call->temperature = 1;
     if (!is_given(roles[FA_X]) || is_given(roles[FA_ROLE_FOREIGN]) ||
         !read_flag(roles[FA_ROLE_KEEPDIMS], &keepdims) || !read_flag(roles[FA_ROLE_PAIR], &pair) ||
-        !read_number(roles[FA_ROLE_SCALE], &call->scale) ||
         (is_given(roles[FA_ROLE_DTYPE]) && !PyArray_DescrConverter(roles[FA_ROLE_DTYPE], &asked)))
         return false;
     fa_call *operands = &call->operands;
     const bool begun =
         (!asked || (fa_is_float(fa_dtype_of(asked)) && PyDataType_ISNOTSWAPPED(asked))) &&
-        fa_begin(binding, operands, FA_BIT(FA_X) | FA_BIT(FA_GRAD), asked, FA_X);
+        fa_begin(binding, FA_BIT(FA_X) | FA_BIT(FA_GRAD), asked);
     Py_XDECREF((PyObject *)asked);
     /* Without entries, the core would not check every value. */
     if (!begun || !(binding->size || checked) ||
@@ -160,4 +153,16 @@ bool fa_try_rows(fa_binding *binding, fa_row_call *call, const fa_row_kernel *ke
             return false;
     }
     return run(kernel, call, binding->size);
+}
+
+PyObject *fa_row_shortcut(PyObject *self, PyObject *const *args, Py_ssize_t count) {
+    fa_row_call call;
+    fa_value values[FA_ROLE_COUNT];
+    fa_binding binding = {.call = &call.operands, .leader = FA_X, .values = values};
+    const fa_float_mode mode = fa_enter_float_mode();
+    const bool ran =
+        attempt(&binding, &call, &fa_row_kernels[PyLong_AsSize_t(PyTuple_GetItem(self, 0))],
+                PyTuple_GetItem(self, 1), args, count);
+    fa_leave_float_mode(mode);
+    return fa_end(&binding, ran) ?: fa_pass_on(self, args, count);
 }

@@ -2,7 +2,7 @@
  *
  * A ufunc takes several hundred nanoseconds to set up, more with a Python number among its inputs,
  * and hands a sliced or broadcast array over in pieces too small for threads. */
-#include "glue.h"
+#include "binding.h"
 
 static bool bind_parameter(fa_binding *binding, const fa_kernel *kernel, int k) {
     const int working = fa_working(binding->dtype), bit = k - kernel->data;
@@ -23,8 +23,8 @@ static bool run(fa_kernel *kernel, int dtype, const fa_call *call, int leader, s
     static const fa_axis none = {.length = 1};
     const int inputs = kernel->data + kernel->parameters;
     const int count =
-        call->ndim == 1 ? 1 : fa_collect_axes(call->spare, call, false, FA_BIT(leader));
-    const fa_axis *axes = call->ndim == 1 ? call->axes : call->spare;
+        call->ndim < 2 ? 1 : fa_collect_axes(call->spare, call, false, FA_BIT(leader));
+    const fa_axis *axes = call->ndim < 2 ? call->ndim ? call->axes : &none : call->spare;
     const fa_axis *inner = &axes[count - 1], *rows = count > 1 ? inner - 1 : &none;
     const size_t matrix = inner->length * rows->length;
     const bool transposes = kernel->outputs == 1 && count > 1 &&
@@ -53,21 +53,21 @@ static npy_intp size_of(const fa_value *value) {
 }
 
 /* The arguments are `out` and the inputs. */
-bool fa_try_elementwise(fa_binding *binding, fa_call *call, fa_kernel *kernel, PyObject *asked,
-                        PyObject *const *args, Py_ssize_t count) {
+static FA_APART bool attempt(fa_binding *binding, fa_kernel *kernel,
+                                              PyObject *asked, PyObject *const *args,
+                                              Py_ssize_t count) {
     const int inputs = kernel->data + kernel->parameters;
     PyObject *out = count ? args[0] : Py_None;
     const bool pair = kernel->outputs == 2 && out != Py_None;
     if (count != 1 + inputs || (pair && !(PyTuple_CheckExact(out) && PyTuple_Size(out) == 2)))
         return false;
-    int leader = 0;
+    const fa_value *values = binding->values;
     for (int k = 0; k < inputs; k++) {
-        if (!fa_read_operand(binding, k, args[1 + k], false)) return false;
-        const fa_value *value = &binding->values[k];
-        if (k && value->array && size_of(value) > size_of(&binding->values[leader])) leader = k;
+        if (!fa_read(binding, k, args[1 + k], false)) return false;
+        if (k && values[k].array && size_of(&values[k]) > size_of(&values[binding->leader]))
+            binding->leader = k;
     }
-    if (!fa_begin(binding, call, FA_BIT(kernel->data) - 1, asked == Py_None ? NULL : (void *)asked,
-                  leader))
+    if (!fa_begin(binding, FA_BIT(kernel->data) - 1, asked == Py_None ? NULL : (void *)asked))
         return false;
     for (int k = 0; k < inputs; k++)
         if (!(k < kernel->data ? fa_take(binding, k, binding->dtype, FA_ROUNDED, 0)
@@ -76,6 +76,17 @@ bool fa_try_elementwise(fa_binding *binding, fa_call *call, fa_kernel *kernel, P
     for (int k = 0; k < kernel->outputs; k++)
         if (!fa_give(binding, inputs + k, pair ? PyTuple_GetItem(out, k) : out, 0, false))
             return false;
-    return fa_check_overlap(call, -FA_BIT(inputs)) == FASTACT_OK &&
-           run(kernel, binding->dtype, call, leader, binding->size);
+    return (out == Py_None || !fa_check_overlap(binding->call, -FA_BIT(inputs))) &&
+           run(kernel, binding->dtype, binding->call, binding->leader, binding->size);
+}
+
+PyObject *fa_elementwise_shortcut(PyObject *self, PyObject *const *args, Py_ssize_t count) {
+    fa_call call;
+    fa_value values[FA_MAX_OPERANDS];
+    fa_binding binding = {.call = &call, .values = values};
+    const fa_float_mode mode = fa_enter_float_mode();
+    const bool ran = attempt(&binding, (fa_kernel *)PyLong_AsSize_t(PyTuple_GetItem(self, 0)),
+                             PyTuple_GetItem(self, 1), args, count);
+    fa_leave_float_mode(mode);
+    return fa_end(&binding, ran) ?: fa_pass_on(self, args, count);
 }

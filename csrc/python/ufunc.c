@@ -1,13 +1,47 @@
 /* A kernel as a numpy.ufunc. Its tables and type rules are in fastact/_calls/c_ufunc.py. */
 #include "glue.h"
 
+#include "float_mode.h"
+
+/* How many elements may be computed at once. An output may lie behind an input that is read in
+ * order, and in reduce and accumulate each result may be the next input. */
+static size_t most_at_once(const fa_kernel *kernel, char *const *operands, const npy_intp *strides,
+                           size_t count) {
+    const int inputs = kernel->data + kernel->parameters;
+    size_t most = count;
+    for (int k = inputs; k < inputs + kernel->outputs; k++)
+        for (int input = 0; input < inputs; input++) {
+            const intptr_t gap = (intptr_t)operands[input] - (intptr_t)operands[k];
+            const intptr_t stride = strides[k], own = strides[input], last = (intptr_t)count - 1;
+            const intptr_t reach = last * stride, own_reach = gap + last * own;
+            /* Alignment keeps elements apart that start in different places. */
+            if (FA_MAX(gap, own_reach) < FA_MIN(0, reach) ||
+                FA_MAX(0, reach) < FA_MIN(gap, own_reach))
+                continue;
+            if (!stride || own != stride) return 1;
+            if (!gap || gap % stride) continue;
+            if ((gap > 0) != (stride > 0) || count < 64) return 1;
+            /* Whole blocks, too few to be aligned or shared, are computed once and in order. */
+            most = FA_MIN(count & -64, 1024);
+        }
+    return most;
+}
+
 static void inner_loop(char **operands, const npy_intp *count, const npy_intp *strides,
                        void *data) {
     const fa_ufunc_loop *loop = data;
+    const fa_kernel *kernel = loop->kernel;
     const int backend = fa_ready_backend(loop->kernel, loop->dtype, (size_t)*count);
-    if (backend >= 0)
-        fa_apply(loop->kernel, backend, loop->dtype, operands, NULL, (size_t)*count,
-                 (const ptrdiff_t *)strides, 1, NULL);
+    const fa_float_mode mode = fa_enter_float_mode();
+    for (npy_intp first = 0, some; backend >= 0 && first < *count; first += some) {
+        char *at[FA_MAX_OPERANDS];
+        for (int k = 0; k < kernel->data + kernel->parameters + kernel->outputs; k++)
+            at[k] = operands[k] + first * strides[k];
+        some = (npy_intp)most_at_once(kernel, at, strides, (size_t)(*count - first));
+        fa_apply(kernel, backend, loop->dtype, at, NULL, (size_t)some, (const ptrdiff_t *)strides,
+                 1, NULL);
+    }
+    fa_leave_float_mode(mode);
 }
 
 /* NumPy asks once for each `given`, and keeps the answer for calls with any other `required`, so

@@ -1,6 +1,7 @@
 """An elementwise kernel, from the caller's arguments to whichever backend runs it."""
 
 import functools
+import types
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -243,14 +244,20 @@ OPERATIONS = {
 }
 for _name in FUNCTIONS:
     OPERATIONS[_name].backward = OPERATIONS[f"{_name}_backward"]
-CALLS = {name: operation.call for name, operation in OPERATIONS.items()}
-
-
-def calls_in(dtype: Any) -> dict[str, Callable[..., Any]]:
-    """Return what stands in for `CALLS` when a call has a `dtype`."""
-    return _calls_in(dtype if isinstance(dtype, _HASHABLE) else _dtypes.requested(dtype))
 
 
 @functools.cache
-def _calls_in(dtype: Any) -> dict[str, Callable[..., Any]]:
-    return {name: OPERATIONS[name].in_dtype(dtype).call for name in FUNCTIONS}
+def _calls_in(dtype: Any) -> Any:
+    """Of all namespaces, Python finds a name quickest in a module."""
+    calls = types.ModuleType("calls")
+    vars(calls).update({name: each.in_dtype(dtype).call for name, each in OPERATIONS.items()})
+    return calls
+
+
+#: Each operation's `call`, as an attribute.
+CALLS = _calls_in(None)
+
+
+def calls_in(dtype: Any) -> Any:
+    """Return what stands in for `CALLS` when a call has a `dtype`."""
+    return _calls_in(dtype if isinstance(dtype, _HASHABLE) else _dtypes.requested(dtype))

@@ -255,7 +255,7 @@ def _number(value: Any, name: str) -> Any:
         return value.compute() if library == "dask" else value.data
     try:
         if library == "torch":  # Its integration refuses a tensor that is being traced.
-            value = CALLS["identity"](None, value)
+            value = CALLS.identity(None, value)
         return (np.asanyarray if library == "array_likes" else np.asarray)(value).copy()
     except (RuntimeError, TypeError) as error:
         raise TypeError(f"{name} must be a plain number: {error}") from None

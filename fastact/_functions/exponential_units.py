@@ -27,7 +27,7 @@ def elu(
     >>> fastact.elu([-2.0, 0.0, 2.0])
     array([-0.86466472,  0.        ,  2.        ])
     """
-    return (CALLS if dtype is None else calls_in(dtype))["elu"](out, x, alpha)
+    return (CALLS if dtype is None else calls_in(dtype)).elu(out, x, alpha)
 
 
 def elu_grad(x: ArrayLike, alpha: ArrayLike = 1.0, *, out: Any = None) -> Any:
@@ -38,7 +38,7 @@ def elu_grad(x: ArrayLike, alpha: ArrayLike = 1.0, *, out: Any = None) -> Any:
     >>> fastact.elu_grad([-2.0, 0.0, 2.0])
     array([0.13533528, 1.        , 1.        ])
     """
-    return CALLS["elu_grad"](out, x, alpha)
+    return CALLS.elu_grad(out, x, alpha)
 
 
 def elu_backward(grad: ArrayLike, x: ArrayLike, alpha: ArrayLike = 1.0, *, out: Any = None) -> Any:
@@ -49,7 +49,7 @@ def elu_backward(grad: ArrayLike, x: ArrayLike, alpha: ArrayLike = 1.0, *, out: 
     >>> fastact.elu_backward(10.0, [-2.0, 0.0, 2.0])
     array([ 1.35335283, 10.        , 10.        ])
     """
-    return CALLS["elu_backward"](out, grad, x, alpha)
+    return CALLS.elu_backward(out, grad, x, alpha)
 
 
 def celu(
@@ -72,7 +72,7 @@ def celu(
     >>> fastact.celu([-2.0, 0.0, 2.0], alpha=2.0)
     array([-1.26424112,  0.        ,  2.        ])
     """
-    return (CALLS if dtype is None else calls_in(dtype))["celu"](out, x, alpha)
+    return (CALLS if dtype is None else calls_in(dtype)).celu(out, x, alpha)
 
 
 def celu_grad(x: ArrayLike, alpha: ArrayLike = 1.0, *, out: Any = None) -> Any:
@@ -83,7 +83,7 @@ def celu_grad(x: ArrayLike, alpha: ArrayLike = 1.0, *, out: Any = None) -> Any:
     >>> fastact.celu_grad([-2.0, 0.0, 2.0], alpha=2.0)
     array([0.36787944, 1.        , 1.        ])
     """
-    return CALLS["celu_grad"](out, x, alpha)
+    return CALLS.celu_grad(out, x, alpha)
 
 
 def celu_backward(grad: ArrayLike, x: ArrayLike, alpha: ArrayLike = 1.0, *, out: Any = None) -> Any:
@@ -94,7 +94,7 @@ def celu_backward(grad: ArrayLike, x: ArrayLike, alpha: ArrayLike = 1.0, *, out:
     >>> fastact.celu_backward(10.0, [-2.0, 0.0, 2.0], alpha=2.0)
     array([ 3.67879441, 10.        , 10.        ])
     """
-    return CALLS["celu_backward"](out, grad, x, alpha)
+    return CALLS.celu_backward(out, grad, x, alpha)
 
 
 def selu(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
@@ -113,7 +113,7 @@ def selu(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> An
     >>> fastact.selu([-2.0, 0.0, 2.0])
     array([-1.52016647,  0.        ,  2.10140197])
     """
-    return (CALLS if dtype is None else calls_in(dtype))["selu"](out, x)
+    return (CALLS if dtype is None else calls_in(dtype)).selu(out, x)
 
 
 def selu_grad(x: ArrayLike, *, out: Any = None) -> Any:
@@ -124,7 +124,7 @@ def selu_grad(x: ArrayLike, *, out: Any = None) -> Any:
     >>> fastact.selu_grad([-2.0, 0.0, 2.0])
     array([0.23793287, 1.75809934, 1.05070099])
     """
-    return CALLS["selu_grad"](out, x)
+    return CALLS.selu_grad(out, x)
 
 
 def selu_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
@@ -135,4 +135,4 @@ def selu_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
     >>> fastact.selu_backward(10.0, [-2.0, 0.0, 2.0])
     array([ 2.37932872, 17.58099341, 10.50700987])
     """
-    return CALLS["selu_backward"](out, grad, x)
+    return CALLS.selu_backward(out, grad, x)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from .._calls import arguments as _arguments
 from .._calls import routes
 from .._calls.operation import CALLS, calls_in
-from .shared import Approximate, check_glu_grad, gelu_form, halves, operand_gradients
+from .shared import Approximate, by_tanh, check_glu_grad, halves, operand_gradients
 
 
 def swiglu(
@@ -29,7 +29,7 @@ def swiglu(
     >>> fastact.swiglu([0.0, 2.0], [3.0, 3.0])
     array([0.        , 5.28478247])
     """
-    return (CALLS if dtype is None else calls_in(dtype))["swiglu"](out, gate, up)
+    return (CALLS if dtype is None else calls_in(dtype)).swiglu(out, gate, up)
 
 
 def swiglu_backward(grad: ArrayLike, gate: ArrayLike, up: ArrayLike, *, out: Any = None) -> Any:
@@ -73,9 +73,8 @@ def geglu(
     >>> fastact.geglu([0.0, 2.0], [3.0, 3.0])
     array([0.        , 5.86349921])
     """
-    return (CALLS if dtype is None else calls_in(dtype))[gelu_form("geglu", approximate)](
-        out, gate, up
-    )
+    calls = CALLS if dtype is None else calls_in(dtype)
+    return (calls.geglu_tanh if by_tanh(approximate) else calls.geglu)(out, gate, up)
 
 
 def geglu_backward(
@@ -98,7 +97,8 @@ def geglu_backward(
     >>> fastact.geglu_backward(1.0, [0.0, 2.0], [3.0, 3.0])
     (array([1.5      , 3.2556954]), array([0.        , 1.95449974]))
     """
-    return operand_gradients(gelu_form("geglu_backward", approximate), out, grad, gate, up)
+    kernel = "geglu_tanh_backward" if by_tanh(approximate) else "geglu_backward"
+    return operand_gradients(kernel, out, grad, gate, up)
 
 
 def reglu(
@@ -119,7 +119,7 @@ def reglu(
     >>> fastact.reglu([-1.0, 2.0], [3.0, 3.0])
     array([0., 6.])
     """
-    return (CALLS if dtype is None else calls_in(dtype))["reglu"](out, gate, up)
+    return (CALLS if dtype is None else calls_in(dtype)).reglu(out, gate, up)
 
 
 def reglu_backward(grad: ArrayLike, gate: ArrayLike, up: ArrayLike, *, out: Any = None) -> Any:
@@ -168,7 +168,7 @@ def glu(
     if route := routes.find(x, out, dim=dim):
         return route.rows(glu, x, axis, out, dtype, dim)
     up, gate = halves(_arguments.as_array(x, "x"), axis)
-    return (CALLS if dtype is None else calls_in(dtype))["_sigmoid_gate"](out, gate, up)
+    return (CALLS if dtype is None else calls_in(dtype))._sigmoid_gate(out, gate, up)
 
 
 def glu_backward(
@@ -190,5 +190,5 @@ def glu_backward(
         out = _arguments.empty_like(x, dtype)
     _arguments.check_out(out, x.shape, dtype)
     grad = _arguments.clean(grad, dtype)
-    CALLS["_sigmoid_gate_backward"](halves(out, axis)[::-1], grad, gate, up)
+    CALLS._sigmoid_gate_backward(halves(out, axis)[::-1], grad, gate, up)
     return out

@@ -26,7 +26,7 @@ def logaddexp(
     >>> fastact.logaddexp([0.0, 10.0], [0.0, -np.inf])
     array([ 0.69314718, 10.        ])
     """
-    return (CALLS if dtype is None else calls_in(dtype))["logaddexp"](out, a, b)
+    return (CALLS if dtype is None else calls_in(dtype)).logaddexp(out, a, b)
 
 
 def logaddexp_backward(grad: ArrayLike, a: ArrayLike, b: ArrayLike, *, out: Any = None) -> Any:
@@ -67,7 +67,7 @@ def logsubexp(
     >>> fastact.logsubexp([1.0, 10.0], [0.0, -np.inf])
     array([ 0.54132485, 10.        ])
     """
-    return (CALLS if dtype is None else calls_in(dtype))["logsubexp"](out, a, b)
+    return (CALLS if dtype is None else calls_in(dtype)).logsubexp(out, a, b)
 
 
 def logsubexp_backward(grad: ArrayLike, a: ArrayLike, b: ArrayLike, *, out: Any = None) -> Any:
@@ -105,7 +105,7 @@ def log1mexp(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -
     >>> fastact.log1mexp([-2.0, -0.5, 0.0])
     array([-0.14541346, -0.93275213,        -inf])
     """
-    return (CALLS if dtype is None else calls_in(dtype))["log1mexp"](out, x)
+    return (CALLS if dtype is None else calls_in(dtype)).log1mexp(out, x)
 
 
 def log1mexp_grad(x: ArrayLike, *, out: Any = None) -> Any:
@@ -116,7 +116,7 @@ def log1mexp_grad(x: ArrayLike, *, out: Any = None) -> Any:
     >>> fastact.log1mexp_grad([-2.0, -0.5, 0.0])
     array([-0.15651764, -1.54149408,        -inf])
     """
-    return CALLS["log1mexp_grad"](out, x)
+    return CALLS.log1mexp_grad(out, x)
 
 
 def log1mexp_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
@@ -127,7 +127,7 @@ def log1mexp_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
     >>> fastact.log1mexp_backward(10.0, [-2.0, -0.5, 0.0])
     array([ -1.56517643, -15.41494083,         -inf])
     """
-    return CALLS["log1mexp_backward"](out, grad, x)
+    return CALLS.log1mexp_backward(out, grad, x)
 
 
 def softplus_inverse(y: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
@@ -147,7 +147,7 @@ def softplus_inverse(y: ArrayLike, *, out: Any = None, dtype: DTypeLike | None =
     >>> fastact.softplus_inverse([0.0, 0.5, 2.0])
     array([       -inf, -0.43275213,  1.85458654])
     """
-    return (CALLS if dtype is None else calls_in(dtype))["softplus_inverse"](out, y)
+    return (CALLS if dtype is None else calls_in(dtype)).softplus_inverse(out, y)
 
 
 def softplus_inverse_grad(y: ArrayLike, *, out: Any = None) -> Any:
@@ -158,7 +158,7 @@ def softplus_inverse_grad(y: ArrayLike, *, out: Any = None) -> Any:
     >>> fastact.softplus_inverse_grad([0.0, 0.5, 2.0])
     array([       inf, 2.54149408, 1.15651764])
     """
-    return CALLS["softplus_inverse_grad"](out, y)
+    return CALLS.softplus_inverse_grad(out, y)
 
 
 def softplus_inverse_backward(grad: ArrayLike, y: ArrayLike, *, out: Any = None) -> Any:
@@ -169,4 +169,4 @@ def softplus_inverse_backward(grad: ArrayLike, y: ArrayLike, *, out: Any = None)
     >>> fastact.softplus_inverse_backward(10.0, [0.0, 0.5, 2.0])
     array([        inf, 25.41494083, 11.56517643])
     """
-    return CALLS["softplus_inverse_backward"](out, grad, y)
+    return CALLS.softplus_inverse_backward(out, grad, y)

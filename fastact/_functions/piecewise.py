@@ -24,7 +24,7 @@ def identity(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -
     >>> fastact.identity([-2.0, 0.0, 2.0])
     array([-2.,  0.,  2.])
     """
-    return (CALLS if dtype is None else calls_in(dtype))["identity"](out, x)
+    return (CALLS if dtype is None else calls_in(dtype)).identity(out, x)
 
 
 def identity_grad(x: ArrayLike, *, out: Any = None) -> Any:
@@ -35,7 +35,7 @@ def identity_grad(x: ArrayLike, *, out: Any = None) -> Any:
     >>> fastact.identity_grad([-2.0, 0.0, 2.0])
     array([1., 1., 1.])
     """
-    return CALLS["identity_grad"](out, x)
+    return CALLS.identity_grad(out, x)
 
 
 def identity_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
@@ -46,7 +46,7 @@ def identity_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
     >>> fastact.identity_backward(10.0, [-2.0, 0.0, 2.0])
     array([10., 10., 10.])
     """
-    return CALLS["identity_backward"](out, grad, x)
+    return CALLS.identity_backward(out, grad, x)
 
 
 def step(
@@ -69,7 +69,7 @@ def step(
     >>> fastact.step([-2.0, 0.0, 2.0])
     array([0., 1., 1.])
     """
-    return (CALLS if dtype is None else calls_in(dtype))["step"](out, x, threshold)
+    return (CALLS if dtype is None else calls_in(dtype)).step(out, x, threshold)
 
 
 def step_grad(x: ArrayLike, threshold: ArrayLike = 0.0, *, out: Any = None) -> Any:
@@ -80,7 +80,7 @@ def step_grad(x: ArrayLike, threshold: ArrayLike = 0.0, *, out: Any = None) -> A
     >>> fastact.step_grad([-2.0, 0.0, 2.0])
     array([0., 0., 0.])
     """
-    return CALLS["step_grad"](out, x, threshold)
+    return CALLS.step_grad(out, x, threshold)
 
 
 def step_backward(
@@ -93,7 +93,7 @@ def step_backward(
     >>> fastact.step_backward(10.0, [-2.0, 0.0, 2.0])
     array([0., 0., 0.])
     """
-    return CALLS["step_backward"](out, grad, x, threshold)
+    return CALLS.step_backward(out, grad, x, threshold)
 
 
 def relu(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
@@ -112,7 +112,7 @@ def relu(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> An
     >>> fastact.relu([-2.0, 0.0, 2.0])
     array([0., 0., 2.])
     """
-    return (CALLS if dtype is None else calls_in(dtype))["relu"](out, x)
+    return (CALLS if dtype is None else calls_in(dtype)).relu(out, x)
 
 
 def relu_grad(x: ArrayLike, *, out: Any = None) -> Any:
@@ -123,7 +123,7 @@ def relu_grad(x: ArrayLike, *, out: Any = None) -> Any:
     >>> fastact.relu_grad([-2.0, 0.0, 2.0])
     array([0., 0., 1.])
     """
-    return CALLS["relu_grad"](out, x)
+    return CALLS.relu_grad(out, x)
 
 
 def relu_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
@@ -134,7 +134,7 @@ def relu_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
     >>> fastact.relu_backward(10.0, [-2.0, 0.0, 2.0])
     array([ 0.,  0., 10.])
     """
-    return CALLS["relu_backward"](out, grad, x)
+    return CALLS.relu_backward(out, grad, x)
 
 
 def relu_backward_from_output(grad: ArrayLike, y: ArrayLike, *, out: Any = None) -> Any:
@@ -145,7 +145,7 @@ def relu_backward_from_output(grad: ArrayLike, y: ArrayLike, *, out: Any = None)
     >>> fastact.relu_backward_from_output(10.0, [0.0, 2.0])
     array([ 0., 10.])
     """
-    return CALLS["relu_backward_from_output"](out, grad, y)
+    return CALLS.relu_backward_from_output(out, grad, y)
 
 
 def leaky_relu(
@@ -172,7 +172,7 @@ def leaky_relu(
     >>> fastact.leaky_relu([-2.0, 0.0, 2.0])
     array([-0.02,  0.  ,  2.  ])
     """
-    return (CALLS if dtype is None else calls_in(dtype))["leaky_relu"](out, x, negative_slope)
+    return (CALLS if dtype is None else calls_in(dtype)).leaky_relu(out, x, negative_slope)
 
 
 def leaky_relu_grad(x: ArrayLike, negative_slope: ArrayLike = 0.01, *, out: Any = None) -> Any:
@@ -183,7 +183,7 @@ def leaky_relu_grad(x: ArrayLike, negative_slope: ArrayLike = 0.01, *, out: Any 
     >>> fastact.leaky_relu_grad([-2.0, 0.0, 2.0])
     array([0.01, 0.01, 1.  ])
     """
-    return CALLS["leaky_relu_grad"](out, x, negative_slope)
+    return CALLS.leaky_relu_grad(out, x, negative_slope)
 
 
 def leaky_relu_backward(
@@ -196,7 +196,7 @@ def leaky_relu_backward(
     >>> fastact.leaky_relu_backward(10.0, [-2.0, 0.0, 2.0])
     array([ 0.1,  0.1, 10. ])
     """
-    return CALLS["leaky_relu_backward"](out, grad, x, negative_slope)
+    return CALLS.leaky_relu_backward(out, grad, x, negative_slope)
 
 
 def prelu(
@@ -221,7 +221,7 @@ def prelu(
     array([[-0.5, -1. ],
            [ 3. , -2. ]])
     """
-    return (CALLS if dtype is None else calls_in(dtype))["prelu"](out, x, checked_weight(x, weight))
+    return (CALLS if dtype is None else calls_in(dtype)).prelu(out, x, checked_weight(x, weight))
 
 
 def prelu_grad(x: ArrayLike, weight: ArrayLike, *, out: Any = None) -> Any:
@@ -233,7 +233,7 @@ def prelu_grad(x: ArrayLike, weight: ArrayLike, *, out: Any = None) -> Any:
     array([[0.25, 0.5 ],
            [1.  , 0.5 ]])
     """
-    return CALLS["prelu_grad"](out, x, checked_weight(x, weight))
+    return CALLS.prelu_grad(out, x, checked_weight(x, weight))
 
 
 def prelu_backward(grad: ArrayLike, x: ArrayLike, weight: ArrayLike, *, out: Any = None) -> Any:
@@ -269,7 +269,7 @@ def relu6(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> A
     >>> fastact.relu6([-2.0, 3.0, 8.0])
     array([0., 3., 6.])
     """
-    return (CALLS if dtype is None else calls_in(dtype))["relu6"](out, x)
+    return (CALLS if dtype is None else calls_in(dtype)).relu6(out, x)
 
 
 def relu6_grad(x: ArrayLike, *, out: Any = None) -> Any:
@@ -280,7 +280,7 @@ def relu6_grad(x: ArrayLike, *, out: Any = None) -> Any:
     >>> fastact.relu6_grad([-2.0, 3.0, 8.0])
     array([0., 1., 0.])
     """
-    return CALLS["relu6_grad"](out, x)
+    return CALLS.relu6_grad(out, x)
 
 
 def relu6_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
@@ -291,7 +291,7 @@ def relu6_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
     >>> fastact.relu6_backward(10.0, [-2.0, 3.0, 8.0])
     array([ 0., 10.,  0.])
     """
-    return CALLS["relu6_backward"](out, grad, x)
+    return CALLS.relu6_backward(out, grad, x)
 
 
 def hard_tanh(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
@@ -310,7 +310,7 @@ def hard_tanh(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) 
     >>> fastact.hard_tanh([-2.0, 0.5, 2.0])
     array([-1. ,  0.5,  1. ])
     """
-    return (CALLS if dtype is None else calls_in(dtype))["hard_tanh"](out, x)
+    return (CALLS if dtype is None else calls_in(dtype)).hard_tanh(out, x)
 
 
 def hard_tanh_grad(x: ArrayLike, *, out: Any = None) -> Any:
@@ -321,7 +321,7 @@ def hard_tanh_grad(x: ArrayLike, *, out: Any = None) -> Any:
     >>> fastact.hard_tanh_grad([-2.0, 0.5, 2.0])
     array([0., 1., 0.])
     """
-    return CALLS["hard_tanh_grad"](out, x)
+    return CALLS.hard_tanh_grad(out, x)
 
 
 def hard_tanh_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
@@ -332,7 +332,7 @@ def hard_tanh_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any
     >>> fastact.hard_tanh_backward(10.0, [-2.0, 0.5, 2.0])
     array([ 0., 10.,  0.])
     """
-    return CALLS["hard_tanh_backward"](out, grad, x)
+    return CALLS.hard_tanh_backward(out, grad, x)
 
 
 def hard_sigmoid(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
@@ -351,7 +351,7 @@ def hard_sigmoid(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = Non
     >>> fastact.hard_sigmoid([-4.0, 1.5, 4.0])
     array([0.  , 0.75, 1.  ])
     """
-    return (CALLS if dtype is None else calls_in(dtype))["hard_sigmoid"](out, x)
+    return (CALLS if dtype is None else calls_in(dtype)).hard_sigmoid(out, x)
 
 
 def hard_sigmoid_grad(x: ArrayLike, *, out: Any = None) -> Any:
@@ -362,7 +362,7 @@ def hard_sigmoid_grad(x: ArrayLike, *, out: Any = None) -> Any:
     >>> fastact.hard_sigmoid_grad([-4.0, 1.5, 4.0])
     array([0.        , 0.16666667, 0.        ])
     """
-    return CALLS["hard_sigmoid_grad"](out, x)
+    return CALLS.hard_sigmoid_grad(out, x)
 
 
 def hard_sigmoid_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
@@ -373,7 +373,7 @@ def hard_sigmoid_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> 
     >>> fastact.hard_sigmoid_backward(10.0, [-4.0, 1.5, 4.0])
     array([0.        , 1.66666667, 0.        ])
     """
-    return CALLS["hard_sigmoid_backward"](out, grad, x)
+    return CALLS.hard_sigmoid_backward(out, grad, x)
 
 
 def hard_swish(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
@@ -392,7 +392,7 @@ def hard_swish(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None)
     >>> fastact.hard_swish([-4.0, 1.5, 4.0])
     array([-0.   ,  1.125,  4.   ])
     """
-    return (CALLS if dtype is None else calls_in(dtype))["hard_swish"](out, x)
+    return (CALLS if dtype is None else calls_in(dtype)).hard_swish(out, x)
 
 
 def hard_swish_grad(x: ArrayLike, *, out: Any = None) -> Any:
@@ -403,7 +403,7 @@ def hard_swish_grad(x: ArrayLike, *, out: Any = None) -> Any:
     >>> fastact.hard_swish_grad([-4.0, 1.5, 4.0])
     array([0., 1., 1.])
     """
-    return CALLS["hard_swish_grad"](out, x)
+    return CALLS.hard_swish_grad(out, x)
 
 
 def hard_swish_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
@@ -414,7 +414,7 @@ def hard_swish_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> An
     >>> fastact.hard_swish_backward(10.0, [-4.0, 1.5, 4.0])
     array([ 0., 10., 10.])
     """
-    return CALLS["hard_swish_backward"](out, grad, x)
+    return CALLS.hard_swish_backward(out, grad, x)
 
 
 linear = identity

@@ -27,7 +27,7 @@ def squareplus(
     >>> fastact.squareplus([-2.0, 0.0, 2.0])
     array([0.41421356, 1.        , 2.41421356])
     """
-    return (CALLS if dtype is None else calls_in(dtype))["squareplus"](out, x, b)
+    return (CALLS if dtype is None else calls_in(dtype)).squareplus(out, x, b)
 
 
 def squareplus_grad(x: ArrayLike, b: ArrayLike = 4.0, *, out: Any = None) -> Any:
@@ -38,7 +38,7 @@ def squareplus_grad(x: ArrayLike, b: ArrayLike = 4.0, *, out: Any = None) -> Any
     >>> fastact.squareplus_grad([-2.0, 0.0, 2.0])
     array([0.14644661, 0.5       , 0.85355339])
     """
-    return CALLS["squareplus_grad"](out, x, b)
+    return CALLS.squareplus_grad(out, x, b)
 
 
 def squareplus_backward(
@@ -51,7 +51,7 @@ def squareplus_backward(
     >>> fastact.squareplus_backward(10.0, [-2.0, 0.0, 2.0])
     array([1.46446609, 5.        , 8.53553391])
     """
-    return CALLS["squareplus_backward"](out, grad, x, b)
+    return CALLS.squareplus_backward(out, grad, x, b)
 
 
 def sparse_plus(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
@@ -70,7 +70,7 @@ def sparse_plus(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None
     >>> fastact.sparse_plus([-2.0, 0.0, 2.0])
     array([0.  , 0.25, 2.  ])
     """
-    return (CALLS if dtype is None else calls_in(dtype))["sparse_plus"](out, x)
+    return (CALLS if dtype is None else calls_in(dtype)).sparse_plus(out, x)
 
 
 def sparse_plus_grad(x: ArrayLike, *, out: Any = None) -> Any:
@@ -81,7 +81,7 @@ def sparse_plus_grad(x: ArrayLike, *, out: Any = None) -> Any:
     >>> fastact.sparse_plus_grad([-2.0, 0.0, 2.0])
     array([0. , 0.5, 1. ])
     """
-    return CALLS["sparse_plus_grad"](out, x)
+    return CALLS.sparse_plus_grad(out, x)
 
 
 def sparse_plus_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
@@ -92,7 +92,7 @@ def sparse_plus_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> A
     >>> fastact.sparse_plus_backward(10.0, [-2.0, 0.0, 2.0])
     array([ 0.,  5., 10.])
     """
-    return CALLS["sparse_plus_backward"](out, grad, x)
+    return CALLS.sparse_plus_backward(out, grad, x)
 
 
 def sparse_sigmoid(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
@@ -111,7 +111,7 @@ def sparse_sigmoid(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = N
     >>> fastact.sparse_sigmoid([-2.0, 0.0, 2.0])
     array([0. , 0.5, 1. ])
     """
-    return (CALLS if dtype is None else calls_in(dtype))["sparse_sigmoid"](out, x)
+    return (CALLS if dtype is None else calls_in(dtype)).sparse_sigmoid(out, x)
 
 
 def sparse_sigmoid_grad(x: ArrayLike, *, out: Any = None) -> Any:
@@ -122,7 +122,7 @@ def sparse_sigmoid_grad(x: ArrayLike, *, out: Any = None) -> Any:
     >>> fastact.sparse_sigmoid_grad([-2.0, 0.0, 2.0])
     array([0. , 0.5, 0. ])
     """
-    return CALLS["sparse_sigmoid_grad"](out, x)
+    return CALLS.sparse_sigmoid_grad(out, x)
 
 
 def sparse_sigmoid_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
@@ -133,7 +133,7 @@ def sparse_sigmoid_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -
     >>> fastact.sparse_sigmoid_backward(10.0, [-2.0, 0.0, 2.0])
     array([0., 5., 0.])
     """
-    return CALLS["sparse_sigmoid_backward"](out, grad, x)
+    return CALLS.sparse_sigmoid_backward(out, grad, x)
 
 
 def squared_relu(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
@@ -152,7 +152,7 @@ def squared_relu(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = Non
     >>> fastact.squared_relu([-2.0, 0.0, 2.0])
     array([0., 0., 4.])
     """
-    return (CALLS if dtype is None else calls_in(dtype))["squared_relu"](out, x)
+    return (CALLS if dtype is None else calls_in(dtype)).squared_relu(out, x)
 
 
 def squared_relu_grad(x: ArrayLike, *, out: Any = None) -> Any:
@@ -163,7 +163,7 @@ def squared_relu_grad(x: ArrayLike, *, out: Any = None) -> Any:
     >>> fastact.squared_relu_grad([-2.0, 0.0, 2.0])
     array([0., 0., 4.])
     """
-    return CALLS["squared_relu_grad"](out, x)
+    return CALLS.squared_relu_grad(out, x)
 
 
 def squared_relu_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
@@ -174,4 +174,4 @@ def squared_relu_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> 
     >>> fastact.squared_relu_backward(10.0, [-2.0, 0.0, 2.0])
     array([ 0.,  0., 40.])
     """
-    return CALLS["squared_relu_backward"](out, grad, x)
+    return CALLS.squared_relu_backward(out, grad, x)

@@ -5,7 +5,7 @@ from typing import Any
 from numpy.typing import ArrayLike, DTypeLike
 
 from .._calls.operation import CALLS, calls_in
-from .shared import Approximate, gelu_form
+from .shared import Approximate, by_tanh
 
 
 def silu(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
@@ -24,7 +24,7 @@ def silu(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> An
     >>> fastact.silu([-2.0, 0.0, 2.0])
     array([-0.23840584,  0.        ,  1.76159416])
     """
-    return (CALLS if dtype is None else calls_in(dtype))["silu"](out, x)
+    return (CALLS if dtype is None else calls_in(dtype)).silu(out, x)
 
 
 def silu_grad(x: ArrayLike, *, out: Any = None) -> Any:
@@ -35,7 +35,7 @@ def silu_grad(x: ArrayLike, *, out: Any = None) -> Any:
     >>> fastact.silu_grad([-2.0, 0.0, 2.0])
     array([-0.09078425,  0.5       ,  1.09078425])
     """
-    return CALLS["silu_grad"](out, x)
+    return CALLS.silu_grad(out, x)
 
 
 def silu_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
@@ -46,7 +46,7 @@ def silu_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
     >>> fastact.silu_backward(10.0, [-2.0, 0.0, 2.0])
     array([-0.90784249,  5.        , 10.90784249])
     """
-    return CALLS["silu_backward"](out, grad, x)
+    return CALLS.silu_backward(out, grad, x)
 
 
 def mish(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
@@ -65,7 +65,7 @@ def mish(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> An
     >>> fastact.mish([-2.0, 0.0, 2.0])
     array([-0.25250148,  0.        ,  1.94395896])
     """
-    return (CALLS if dtype is None else calls_in(dtype))["mish"](out, x)
+    return (CALLS if dtype is None else calls_in(dtype)).mish(out, x)
 
 
 def mish_grad(x: ArrayLike, *, out: Any = None) -> Any:
@@ -76,7 +76,7 @@ def mish_grad(x: ArrayLike, *, out: Any = None) -> Any:
     >>> fastact.mish_grad([-2.0, 0.0, 2.0])
     array([-0.10835509,  0.6       ,  1.06931793])
     """
-    return CALLS["mish_grad"](out, x)
+    return CALLS.mish_grad(out, x)
 
 
 def mish_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
@@ -87,7 +87,7 @@ def mish_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
     >>> fastact.mish_backward(10.0, [-2.0, 0.0, 2.0])
     array([-1.08355092,  6.        , 10.69317934])
     """
-    return CALLS["mish_backward"](out, grad, x)
+    return CALLS.mish_backward(out, grad, x)
 
 
 def gelu(
@@ -114,7 +114,8 @@ def gelu(
     >>> fastact.gelu([-2.0, 0.0, 2.0])
     array([-0.04550026,  0.        ,  1.95449974])
     """
-    return (CALLS if dtype is None else calls_in(dtype))[gelu_form("gelu", approximate)](out, x)
+    calls = CALLS if dtype is None else calls_in(dtype)
+    return (calls.gelu_tanh if by_tanh(approximate) else calls.gelu)(out, x)
 
 
 def gelu_grad(x: ArrayLike, approximate: Approximate = "none", *, out: Any = None) -> Any:
@@ -125,7 +126,7 @@ def gelu_grad(x: ArrayLike, approximate: Approximate = "none", *, out: Any = Non
     >>> fastact.gelu_grad([-2.0, 0.0, 2.0])
     array([-0.0852318,  0.5      ,  1.0852318])
     """
-    return CALLS[gelu_form("gelu_grad", approximate)](out, x)
+    return (CALLS.gelu_tanh_grad if by_tanh(approximate) else CALLS.gelu_grad)(out, x)
 
 
 def gelu_backward(
@@ -138,7 +139,7 @@ def gelu_backward(
     >>> fastact.gelu_backward(10.0, [-2.0, 0.0, 2.0])
     array([-0.85231801,  5.        , 10.85231801])
     """
-    return CALLS[gelu_form("gelu_backward", approximate)](out, grad, x)
+    return (CALLS.gelu_tanh_backward if by_tanh(approximate) else CALLS.gelu_backward)(out, grad, x)
 
 
 swish = silu

@@ -9,29 +9,18 @@ from .._calls import arguments as _arguments
 from .._calls import dtypes as _dtypes
 from .._calls import routes, sums
 from .._calls.operation import OPERATIONS
-from .._catalogue import FUNCTIONS, TANH_FORMS, kernels_of
 
 Approximate: TypeAlias = Literal["none", "tanh"]
 
 #: How many chunks' sums one Dask task adds.
 _FAN_IN = 32
 
-_TANH_FORMS = {
-    exact.name: approximate.name
-    for name, form in TANH_FORMS.items()
-    for exact, approximate in zip(
-        kernels_of(FUNCTIONS[name]), kernels_of(FUNCTIONS[form]), strict=True
-    )
-}
 
-
-def gelu_form(kernel: str, approximate: Approximate) -> str:
-    """Return the name of a gelu or geglu kernel, in the form asked for."""
-    if approximate == "none":
-        return kernel
-    if approximate == "tanh":
-        return _TANH_FORMS[kernel]
-    raise ValueError(f"approximate must be 'none' or 'tanh', not {approximate!r}")
+def by_tanh(approximate: Approximate) -> bool:
+    """Whether a call of gelu or geglu asks for the tanh form."""
+    if approximate not in ("none", "tanh"):
+        raise ValueError(f"approximate must be 'none' or 'tanh', not {approximate!r}")
+    return approximate == "tanh"
 
 
 def _names_axes(value: Any) -> bool:

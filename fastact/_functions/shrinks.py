@@ -27,7 +27,7 @@ def hard_shrink(
     >>> fastact.hard_shrink([-2.0, 0.25, 2.0])
     array([-2.,  0.,  2.])
     """
-    return (CALLS if dtype is None else calls_in(dtype))["hard_shrink"](out, x, lambd)
+    return (CALLS if dtype is None else calls_in(dtype)).hard_shrink(out, x, lambd)
 
 
 def hard_shrink_grad(x: ArrayLike, lambd: ArrayLike = 0.5, *, out: Any = None) -> Any:
@@ -38,7 +38,7 @@ def hard_shrink_grad(x: ArrayLike, lambd: ArrayLike = 0.5, *, out: Any = None) -
     >>> fastact.hard_shrink_grad([-2.0, 0.25, 2.0])
     array([1., 0., 1.])
     """
-    return CALLS["hard_shrink_grad"](out, x, lambd)
+    return CALLS.hard_shrink_grad(out, x, lambd)
 
 
 def hard_shrink_backward(
@@ -51,7 +51,7 @@ def hard_shrink_backward(
     >>> fastact.hard_shrink_backward(10.0, [-2.0, 0.25, 2.0])
     array([10.,  0., 10.])
     """
-    return CALLS["hard_shrink_backward"](out, grad, x, lambd)
+    return CALLS.hard_shrink_backward(out, grad, x, lambd)
 
 
 def soft_shrink(
@@ -74,7 +74,7 @@ def soft_shrink(
     >>> fastact.soft_shrink([-2.0, 0.25, 2.0])
     array([-1.5,  0. ,  1.5])
     """
-    return (CALLS if dtype is None else calls_in(dtype))["soft_shrink"](out, x, lambd)
+    return (CALLS if dtype is None else calls_in(dtype)).soft_shrink(out, x, lambd)
 
 
 def soft_shrink_grad(x: ArrayLike, lambd: ArrayLike = 0.5, *, out: Any = None) -> Any:
@@ -85,7 +85,7 @@ def soft_shrink_grad(x: ArrayLike, lambd: ArrayLike = 0.5, *, out: Any = None) -
     >>> fastact.soft_shrink_grad([-2.0, 0.25, 2.0])
     array([1., 0., 1.])
     """
-    return CALLS["soft_shrink_grad"](out, x, lambd)
+    return CALLS.soft_shrink_grad(out, x, lambd)
 
 
 def soft_shrink_backward(
@@ -98,7 +98,7 @@ def soft_shrink_backward(
     >>> fastact.soft_shrink_backward(10.0, [-2.0, 0.25, 2.0])
     array([10.,  0., 10.])
     """
-    return CALLS["soft_shrink_backward"](out, grad, x, lambd)
+    return CALLS.soft_shrink_backward(out, grad, x, lambd)
 
 
 def tanh_shrink(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
@@ -117,7 +117,7 @@ def tanh_shrink(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None
     >>> fastact.tanh_shrink([-2.0, 0.25, 2.0])
     array([-1.03597242,  0.00508134,  1.03597242])
     """
-    return (CALLS if dtype is None else calls_in(dtype))["tanh_shrink"](out, x)
+    return (CALLS if dtype is None else calls_in(dtype)).tanh_shrink(out, x)
 
 
 def tanh_shrink_grad(x: ArrayLike, *, out: Any = None) -> Any:
@@ -128,7 +128,7 @@ def tanh_shrink_grad(x: ArrayLike, *, out: Any = None) -> Any:
     >>> fastact.tanh_shrink_grad([-2.0, 0.25, 2.0])
     array([0.92934918, 0.05998515, 0.92934918])
     """
-    return CALLS["tanh_shrink_grad"](out, x)
+    return CALLS.tanh_shrink_grad(out, x)
 
 
 def tanh_shrink_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
@@ -139,7 +139,7 @@ def tanh_shrink_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> A
     >>> fastact.tanh_shrink_backward(10.0, [-2.0, 0.25, 2.0])
     array([9.29349175, 0.59985151, 9.29349175])
     """
-    return CALLS["tanh_shrink_backward"](out, grad, x)
+    return CALLS.tanh_shrink_backward(out, grad, x)
 
 
 def threshold(
@@ -169,7 +169,7 @@ def threshold(
     >>> fastact.threshold([-2.0, 0.25, 2.0], 1.0, -5.0)
     array([-5., -5.,  2.])
     """
-    return (CALLS if dtype is None else calls_in(dtype))["threshold"](out, x, threshold, value)
+    return (CALLS if dtype is None else calls_in(dtype)).threshold(out, x, threshold, value)
 
 
 def threshold_grad(x: ArrayLike, threshold: ArrayLike, value: ArrayLike, *, out: Any = None) -> Any:
@@ -180,7 +180,7 @@ def threshold_grad(x: ArrayLike, threshold: ArrayLike, value: ArrayLike, *, out:
     >>> fastact.threshold_grad([-2.0, 0.25, 2.0], 1.0, -5.0)
     array([0., 0., 1.])
     """
-    return CALLS["threshold_grad"](out, x, threshold, value)
+    return CALLS.threshold_grad(out, x, threshold, value)
 
 
 def threshold_backward(
@@ -193,4 +193,4 @@ def threshold_backward(
     >>> fastact.threshold_backward(10.0, [-2.0, 0.25, 2.0], 1.0, -5.0)
     array([ 0.,  0., 10.])
     """
-    return CALLS["threshold_backward"](out, grad, x, threshold, value)
+    return CALLS.threshold_backward(out, grad, x, threshold, value)

@@ -25,7 +25,7 @@ def sigmoid(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) ->
     >>> fastact.sigmoid([-2.0, 0.0, 2.0])
     array([0.11920292, 0.5       , 0.88079708])
     """
-    return (CALLS if dtype is None else calls_in(dtype))["sigmoid"](out, x)
+    return (CALLS if dtype is None else calls_in(dtype)).sigmoid(out, x)
 
 
 def sigmoid_grad(x: ArrayLike, *, out: Any = None) -> Any:
@@ -36,7 +36,7 @@ def sigmoid_grad(x: ArrayLike, *, out: Any = None) -> Any:
     >>> fastact.sigmoid_grad([-2.0, 0.0, 2.0])
     array([0.10499359, 0.25      , 0.10499359])
     """
-    return CALLS["sigmoid_grad"](out, x)
+    return CALLS.sigmoid_grad(out, x)
 
 
 def sigmoid_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
@@ -47,7 +47,7 @@ def sigmoid_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
     >>> fastact.sigmoid_backward(10.0, [-2.0, 0.0, 2.0])
     array([1.04993585, 2.5       , 1.04993585])
     """
-    return CALLS["sigmoid_backward"](out, grad, x)
+    return CALLS.sigmoid_backward(out, grad, x)
 
 
 def sigmoid_backward_from_output(grad: ArrayLike, y: ArrayLike, *, out: Any = None) -> Any:
@@ -58,7 +58,7 @@ def sigmoid_backward_from_output(grad: ArrayLike, y: ArrayLike, *, out: Any = No
     >>> fastact.sigmoid_backward_from_output(10.0, [0.1, 0.5])
     array([0.9, 2.5])
     """
-    return CALLS["sigmoid_backward_from_output"](out, grad, y)
+    return CALLS.sigmoid_backward_from_output(out, grad, y)
 
 
 def tanh(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
@@ -77,7 +77,7 @@ def tanh(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> An
     >>> fastact.tanh([-2.0, 0.0, 2.0])
     array([-0.96402758,  0.        ,  0.96402758])
     """
-    return (CALLS if dtype is None else calls_in(dtype))["tanh"](out, x)
+    return (CALLS if dtype is None else calls_in(dtype)).tanh(out, x)
 
 
 def tanh_grad(x: ArrayLike, *, out: Any = None) -> Any:
@@ -88,7 +88,7 @@ def tanh_grad(x: ArrayLike, *, out: Any = None) -> Any:
     >>> fastact.tanh_grad([-2.0, 0.0, 2.0])
     array([0.07065082, 1.        , 0.07065082])
     """
-    return CALLS["tanh_grad"](out, x)
+    return CALLS.tanh_grad(out, x)
 
 
 def tanh_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
@@ -99,7 +99,7 @@ def tanh_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
     >>> fastact.tanh_backward(10.0, [-2.0, 0.0, 2.0])
     array([ 0.70650825, 10.        ,  0.70650825])
     """
-    return CALLS["tanh_backward"](out, grad, x)
+    return CALLS.tanh_backward(out, grad, x)
 
 
 def tanh_backward_from_output(grad: ArrayLike, y: ArrayLike, *, out: Any = None) -> Any:
@@ -110,7 +110,7 @@ def tanh_backward_from_output(grad: ArrayLike, y: ArrayLike, *, out: Any = None)
     >>> fastact.tanh_backward_from_output(10.0, [0.0, 0.5])
     array([10. ,  7.5])
     """
-    return CALLS["tanh_backward_from_output"](out, grad, y)
+    return CALLS.tanh_backward_from_output(out, grad, y)
 
 
 def softsign(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
@@ -129,7 +129,7 @@ def softsign(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -
     >>> fastact.softsign([-3.0, 0.0, 1.0])
     array([-0.75,  0.  ,  0.5 ])
     """
-    return (CALLS if dtype is None else calls_in(dtype))["softsign"](out, x)
+    return (CALLS if dtype is None else calls_in(dtype)).softsign(out, x)
 
 
 def softsign_grad(x: ArrayLike, *, out: Any = None) -> Any:
@@ -140,7 +140,7 @@ def softsign_grad(x: ArrayLike, *, out: Any = None) -> Any:
     >>> fastact.softsign_grad([-3.0, 0.0, 1.0])
     array([0.0625, 1.    , 0.25  ])
     """
-    return CALLS["softsign_grad"](out, x)
+    return CALLS.softsign_grad(out, x)
 
 
 def softsign_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
@@ -151,7 +151,7 @@ def softsign_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
     >>> fastact.softsign_backward(10.0, [-3.0, 0.0, 1.0])
     array([ 0.625, 10.   ,  2.5  ])
     """
-    return CALLS["softsign_backward"](out, grad, x)
+    return CALLS.softsign_backward(out, grad, x)
 
 
 def softplus(
@@ -174,7 +174,7 @@ def softplus(
     >>> fastact.softplus([-2.0, 0.0, 2.0])
     array([0.12692801, 0.69314718, 2.12692801])
     """
-    return (CALLS if dtype is None else calls_in(dtype))["softplus"](out, x, beta)
+    return (CALLS if dtype is None else calls_in(dtype)).softplus(out, x, beta)
 
 
 def softplus_grad(x: ArrayLike, beta: ArrayLike = 1.0, *, out: Any = None) -> Any:
@@ -185,7 +185,7 @@ def softplus_grad(x: ArrayLike, beta: ArrayLike = 1.0, *, out: Any = None) -> An
     >>> fastact.softplus_grad([-2.0, 0.0, 2.0])
     array([0.11920292, 0.5       , 0.88079708])
     """
-    return CALLS["softplus_grad"](out, x, beta)
+    return CALLS.softplus_grad(out, x, beta)
 
 
 def softplus_backward(
@@ -198,7 +198,7 @@ def softplus_backward(
     >>> fastact.softplus_backward(10.0, [-2.0, 0.0, 2.0])
     array([1.19202922, 5.        , 8.80797078])
     """
-    return CALLS["softplus_backward"](out, grad, x, beta)
+    return CALLS.softplus_backward(out, grad, x, beta)
 
 
 def log_sigmoid(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
@@ -217,7 +217,7 @@ def log_sigmoid(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None
     >>> fastact.log_sigmoid([-2.0, 0.0, 2.0])
     array([-2.12692801, -0.69314718, -0.12692801])
     """
-    return (CALLS if dtype is None else calls_in(dtype))["log_sigmoid"](out, x)
+    return (CALLS if dtype is None else calls_in(dtype)).log_sigmoid(out, x)
 
 
 def log_sigmoid_grad(x: ArrayLike, *, out: Any = None) -> Any:
@@ -228,7 +228,7 @@ def log_sigmoid_grad(x: ArrayLike, *, out: Any = None) -> Any:
     >>> fastact.log_sigmoid_grad([-2.0, 0.0, 2.0])
     array([0.88079708, 0.5       , 0.11920292])
     """
-    return CALLS["log_sigmoid_grad"](out, x)
+    return CALLS.log_sigmoid_grad(out, x)
 
 
 def log_sigmoid_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
@@ -239,7 +239,7 @@ def log_sigmoid_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> A
     >>> fastact.log_sigmoid_backward(10.0, [-2.0, 0.0, 2.0])
     array([8.80797078, 5.        , 1.19202922])
     """
-    return CALLS["log_sigmoid_backward"](out, grad, x)
+    return CALLS.log_sigmoid_backward(out, grad, x)
 
 
 def logit(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
@@ -258,7 +258,7 @@ def logit(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> A
     >>> fastact.logit([0.0, 0.5, 0.75])
     array([      -inf, 0.        , 1.09861229])
     """
-    return (CALLS if dtype is None else calls_in(dtype))["logit"](out, x)
+    return (CALLS if dtype is None else calls_in(dtype)).logit(out, x)
 
 
 def logit_grad(x: ArrayLike, *, out: Any = None) -> Any:
@@ -269,7 +269,7 @@ def logit_grad(x: ArrayLike, *, out: Any = None) -> Any:
     >>> fastact.logit_grad([0.0, 0.5, 0.75])
     array([       inf, 4.        , 5.33333333])
     """
-    return CALLS["logit_grad"](out, x)
+    return CALLS.logit_grad(out, x)
 
 
 def logit_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
@@ -280,7 +280,7 @@ def logit_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
     >>> fastact.logit_backward(10.0, [0.0, 0.5, 0.75])
     array([        inf, 40.        , 53.33333333])
     """
-    return CALLS["logit_backward"](out, grad, x)
+    return CALLS.logit_backward(out, grad, x)
 
 
 def _alike(pos_weight: Any, out: Any, first: Any, *others: Any) -> bool:
@@ -330,8 +330,8 @@ def sigmoid_cross_entropy(
     """
     check_loss_shapes(logits, targets, pos_weight)
     if dtype is None and _alike(pos_weight, out, logits, targets):
-        return CALLS["sigmoid_cross_entropy"](out, logits, targets)
-    return (CALLS if dtype is None else calls_in(dtype))["_sigmoid_cross_entropy"](
+        return CALLS.sigmoid_cross_entropy(out, logits, targets)
+    return (CALLS if dtype is None else calls_in(dtype))._sigmoid_cross_entropy(
         out, logits, targets, pos_weight
     )
 
@@ -356,5 +356,5 @@ def sigmoid_cross_entropy_backward(
     """
     check_loss_shapes(logits, targets, pos_weight)
     if _alike(pos_weight, out, grad, logits, targets):
-        return CALLS["sigmoid_cross_entropy_backward"](out, grad, logits, targets)
-    return CALLS["_sigmoid_cross_entropy_backward"](out, grad, logits, targets, pos_weight)
+        return CALLS.sigmoid_cross_entropy_backward(out, grad, logits, targets)
+    return CALLS._sigmoid_cross_entropy_backward(out, grad, logits, targets, pos_weight)

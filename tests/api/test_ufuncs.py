@@ -124,3 +124,14 @@ def test_a_signature_has_no_say_in_later_calls(name, signature):
         with contextlib.suppress(TypeError):
             used(*pair, signature=signature)
     assert [used(*pair).dtype for pair in pairs] == [fresh()(*pair).dtype for pair in pairs]
+
+
+@pytest.mark.parametrize("length", [5, 70, 1100, 40_001])
+@pytest.mark.parametrize(
+    ("source", "target"), [(np.s_[1:], np.s_[:-1]), (np.s_[::2], np.s_[:]), (np.s_[:-1], np.s_[1:])]
+)
+def test_out_may_lie_across_the_input(source, target, length):
+    memory = values(length)
+    x = memory[source]
+    wanted, out = ufuncs.tanh(x.copy()), memory[target][: len(x)]
+    assert_array_equal(ufuncs.tanh(x, out=out), wanted)

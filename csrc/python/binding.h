@@ -1,5 +1,36 @@
-/* Python's numbers and lists, and NumPy's scalars and arrays, as the operands of an fa_call. */
+/* Python's numbers and lists, and NumPy's scalars and arrays, as the operands of an fa_call.
+ *
+ * These functions return false, perhaps with an exception, for all that is unusual or wrong. Such a
+ * call goes to Python, which can convert more, and explain. They run in the kernels' float mode. */
 #include "glue.h"
+
+#include "float_mode.h"
+
+/* A small call would feel the calls between them. */
+#define FA_STEP static inline __attribute__((always_inline))
+/* No arithmetic may move past the change of mode. And GCC would take all after so many tests to be
+ * rare. */
+#define FA_APART __attribute__((noinline, hot))
+/* Below this many elements, releasing the GIL costs more than it frees. */
+#define FA_BRIEF 4096
+/* Up to this many, a converted copy is no more than scratch. */
+#define FA_SMALL 32768
+
+/* An argument or a result. It owns its array, or without one its type. */
+typedef struct {
+    PyArrayObject *array; /* NULL for a number. */
+    PyArray_Descr *type;  /* NULL for a Python number, which has no say in the result's type. */
+    fa_number number;
+} fa_value;
+
+typedef struct {
+    fa_call *call;
+    unsigned read; /* One bit for each of the values, which are numbered as the operands are. */
+    int result_count, leader, dtype;
+    PyArray_Descr *type; /* That of the results, once the call has begun. */
+    size_t size;
+    fa_value *values, *results[2];
+} fa_binding;
 
 /* It has no type number until ml_dtypes is imported, which we leave to the caller. */
 static bool is_bfloat16(const PyArray_Descr *type) {
@@ -12,7 +43,8 @@ static bool is_bfloat16(const PyArray_Descr *type) {
     return type->type_num == known;
 }
 
-int fa_dtype_of(const PyArray_Descr *type) {
+/* A fastact_dtype, or FA_BYTE for bool, or FA_INT64, or -1. */
+FA_STEP int fa_dtype_of(const PyArray_Descr *type) {
     const int number = type->type_num;
     return number == NPY_FLOAT    ? FASTACT_FLOAT32
            : number == NPY_DOUBLE ? FASTACT_FLOAT64
@@ -37,35 +69,44 @@ static bool is_plain(PyObject *object, int depth) {
     return plain;
 }
 
-static bool is_real(const PyArray_Descr *type) {
+FA_STEP bool is_real(const PyArray_Descr *type) {
     return (type->type_num <= NPY_DOUBLE || fa_dtype_of(type) >= 0) &&
            PyDataType_ISNOTSWAPPED(type);
 }
 
-bool fa_read(fa_value *value, PyObject *object, bool as_array) {
-    *value = (fa_value){NULL};
-    if (PyArray_CheckExact(object)) {
-        value->array = (PyArrayObject *)Py_NewRef(object);
-    } else if (!as_array && (PyFloat_CheckExact(object) || PyLong_CheckExact(object) ||
-                             PyArray_CheckAnyScalarExact(object))) {
-        if (!PyFloat_CheckExact(object) && !PyLong_CheckExact(object) &&
-            !((value->type = PyArray_DescrFromScalar(object)) && is_real(value->type)))
-            return false;
-        const double number = value->number.twice = PyFloat_AsDouble(object);
-        /* A larger integer would be rounded twice. */
-        return PyFloat_CheckExact(object) || (value->type && !PyDataType_ISINTEGER(value->type)) ||
-               (fabs(number) < 0x1p53 && !(number == -1 && PyErr_Occurred()));
-    } else if (!is_plain(object, 0) || !(value->array = (PyArrayObject *)PyArray_FROM_O(object))) {
+static bool read_scalar(fa_value *value, PyObject *object) {
+    if (!PyLong_CheckExact(object) &&
+        !((value->type = PyArray_DescrFromScalar(object)) && is_real(value->type)))
         return false;
+    if (value->type && value->type->type_num == NPY_FLOAT) { /* This makes no Python float. */
+        PyArray_ScalarAsCtype(object, &value->number.single);
+        return value->number.twice = value->number.single, true;
     }
-    return is_real(value->type = PyArray_DESCR(value->array));
+    const double number = value->number.twice = PyFloat_AsDouble(object);
+    /* A larger integer would be rounded twice. */
+    return (value->type && !PyDataType_ISINTEGER(value->type)) ||
+           (fabs(number) < 0x1p53 && !(number == -1 && PyErr_Occurred()));
 }
 
-void fa_release(fa_value *value) {
-    Py_XDECREF(value->array ? (PyObject *)value->array : (PyObject *)value->type);
+/* Read real numbers as value k. */
+FA_STEP bool fa_read(fa_binding *binding, int k, PyObject *object, bool as_array) {
+    fa_value *value = &binding->values[k];
+    *value = (fa_value){NULL};
+    binding->read |= FA_BIT(k);
+    if (PyArray_CheckExact(object))
+        value->array = (PyArrayObject *)Py_NewRef(object);
+    else if (!as_array && PyFloat_CheckExact(object))
+        return value->number.twice = PyFloat_AsDouble(object), true;
+    else if (!as_array && (PyLong_CheckExact(object) || PyArray_CheckAnyScalarExact(object)))
+        return read_scalar(value, object);
+    else if (is_plain(object, 0))
+        value->array = (PyArrayObject *)PyArray_FROM_O(object);
+    return value->array && is_real(value->type = PyArray_DESCR(value->array));
 }
 
-bool fa_begin(fa_binding *binding, fa_call *call, unsigned data, PyArray_Descr *asked, int leader) {
+/* The results get the type that is `asked`, or else that of the `data` operands together. The
+ * leader gives the call its shape, and new results their memory order. */
+FA_STEP bool fa_begin(fa_binding *binding, unsigned data, PyArray_Descr *asked) {
     PyArray_Descr *types[FA_MAX_OPERANDS], *type = asked;
     int count = 0;
     FA_EACH_BIT(k, asked ? 0 : data & binding->read)
@@ -80,12 +121,10 @@ bool fa_begin(fa_binding *binding, fa_call *call, unsigned data, PyArray_Descr *
         binding->dtype = FASTACT_FLOAT64;
     }
     binding->type = type;
-    binding->call = call;
-    binding->leader = leader;
-    PyArrayObject *array = binding->values[leader].array;
+    PyArrayObject *array = binding->values[binding->leader].array;
     binding->size = 1;
     for (int d = 0; array && d < PyArray_NDIM(array); d++) binding->size *= PyArray_DIM(array, d);
-    return !fa_begin_call(call, array ? PyArray_NDIM(array) : 0,
+    return !fa_begin_call(binding->call, array ? PyArray_NDIM(array) : 0,
                           array ? PyArray_DIMS(array) : NULL);
 }
 
@@ -113,7 +152,12 @@ static bool convert(fa_value *value, int dtype) {
     return true;
 }
 
-bool fa_take(fa_binding *binding, int k, int dtype, fa_latitude latitude, uint64_t lacks) {
+/* What floats of another width may be left to the driver. Other arrays are converted if small. */
+typedef enum { FA_EXACT, FA_WIDENED, FA_ROUNDED } fa_latitude;
+
+/* Make operand k of value k. */
+static inline bool fa_take(fa_binding *binding, int k, int dtype, fa_latitude latitude,
+                           uint64_t lacks) {
     fa_value *value = &binding->values[k];
     if (!value->array) {
         const double number = value->number.twice;
@@ -161,7 +205,9 @@ static void lay_out(npy_intp *strides, const npy_intp *like, const npy_intp *sha
     }
 }
 
-bool fa_give(fa_binding *binding, int k, PyObject *out, uint64_t reduced, bool keepdims) {
+/* Make operand k the next result: `out`, or for None a new one. The `reduced` axes are left out, or
+ * with `keepdims` are 1. */
+FA_STEP bool fa_give(fa_binding *binding, int k, PyObject *out, uint64_t reduced, bool keepdims) {
     fa_call *call = binding->call;
     npy_intp shape[FASTACT_MAX_DIMS], like[FASTACT_MAX_DIMS], strides[FASTACT_MAX_DIMS];
     int ndim = 0;
@@ -197,19 +243,23 @@ bool fa_give(fa_binding *binding, int k, PyObject *out, uint64_t reduced, bool k
                    shape, array ? PyArray_STRIDES(array) : NULL, keepdims ? 0 : reduced);
 }
 
-PyObject *fa_end(fa_binding *binding, bool ran) {
+/* Release everything. Returns the result or the pair if the call `ran`, or else NULL, which has no
+ * exception if that is for Python to give. */
+FA_STEP PyObject *fa_end(fa_binding *binding, bool ran) {
     PyObject *results[2] = {NULL, NULL};
     for (int k = 0; ran && k < binding->result_count; k++) {
         fa_value *value = binding->results[k];
         ran = (results[k] = value->array ? Py_NewRef((PyObject *)value->array)
                                          : PyArray_Scalar(&value->number, binding->type, NULL));
     }
-    FA_EACH_BIT(k, binding->read) fa_release(&binding->values[k]);
-    if (binding->call) {
-        fa_end_call(binding->call);
-        Py_DECREF((PyObject *)binding->type);
+    FA_EACH_BIT(k, binding->read) {
+        const fa_value *value = &binding->values[k];
+        Py_XDECREF(value->array ? (PyObject *)value->array : (PyObject *)value->type);
     }
-    return ran && results[1] ? Py_BuildValue("NN", results[0], results[1])
-           : ran             ? results[0]
-                             : (Py_XDECREF(results[0]), NULL);
+    if (binding->type) fa_end_call(binding->call);
+    Py_XDECREF((PyObject *)binding->type);
+    if (ran) return results[1] ? Py_BuildValue("NN", results[0], results[1]) : results[0];
+    Py_XDECREF(results[0]);
+    if (!binding->result_count && PyErr_ExceptionMatches(PyExc_Exception)) PyErr_Clear();
+    return NULL;
 }
