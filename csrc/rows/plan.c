@@ -149,7 +149,6 @@ static size_t plan_part(fa_plan *plan) {
     plan->across = plan->lanes == 1 ||
                    (row->length >= vector && cost(plan, row) + (row->length < 4 * vector) <
                                                  cost(plan, &plan->entries[plan->entry_axes - 1]));
-    plan->fused = !plan->across && plan->routines->fuses;
     plan->beside = plan->row_axes - 1;
     plan->inner_rows = 1;
     find_access(plan, false);
@@ -170,6 +169,9 @@ static size_t plan_part(fa_plan *plan) {
     }
     if (ragged || plan->inner_rows > 1)
         find_access(plan, plan->across && (ragged || plan->inner_rows & (vector - 1)));
+    /* There is one buffer for each extra, and the finish would find a later piece's in it. */
+    plan->fused = !plan->across && plan->routines->fuses &&
+                  !(plan->present & ~plan->direct & plan->program->extras);
     size_tiles(plan);
     return splits ? spare : 0;
 }

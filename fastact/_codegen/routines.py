@@ -7,6 +7,7 @@ addresses alike, and with vectors, which it reads from places and writes to plac
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
@@ -140,6 +141,7 @@ class Routine:
         self.variable_count = 0
         self._open = [self.body]
         self._symbols: dict[Place, Expr] = {}
+        self._known: Mapping[Word, bool] = {}
 
     def field(self, argument: int, position: int) -> Word:
         found = Word("field", position=(argument, position))
@@ -196,8 +198,22 @@ class Routine:
             yield index
 
     def when(self, condition: Word) -> contextlib.AbstractContextManager[None]:
-        self.add(branch := Branch(condition, [], []))
+        known = self._known.get(condition)
+        self.add(branch := Branch(condition if known is None else word(int(known)), [], []))
         return self._inside(branch.body)
+
+    def cases(self, *cases: Mapping[Word, bool]) -> Iterator[None]:
+        """Have a copy written for each case, which says of some fields whether they are set, and
+        one for all others. In the former, the compiler drops the tests for those fields."""
+        with contextlib.ExitStack() as others:
+            for case in cases:
+                tests = (field > 0 if is_set else field < 1 for field, is_set in case.items())
+                with self.when(functools.reduce(Word.__and__, tests)):
+                    self._known = case
+                    yield
+                    self._known = {}
+                others.enter_context(self.otherwise())
+            yield
 
     def otherwise(self) -> contextlib.AbstractContextManager[None]:
         branch = self._open[-1][-1]

@@ -6,7 +6,7 @@ then hide the others' waits for memory.
 """
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from .._formulas.elementary import INF
@@ -23,8 +23,7 @@ PHASES = ("survey", "sum", "finish")
 
 def fuses(layout: Layout, lanes: int) -> bool:
     """Whether going along is one loop. Otherwise there would be too few registers for it."""
-    summariser = layout.program.summariser
-    return lanes * layout.fmt.bits > 128 and not (summariser.partner or summariser.refiner)
+    return lanes * layout.fmt.bits > 128 and layout.program.summariser.partner is None
 
 
 def _fold_sums(a: Sequence[Any], b: Sequence[Any]) -> list[Any]:
@@ -46,7 +45,7 @@ class _Walk:
         self.piece = self.pieces[main]
         self.sums = main == "sum"
         fused = self.sums and self.along and fuses(layout, lanes)
-        self.surveys = main == "survey" or fused
+        self.surveys = main == "survey" or (fused and not layout.program.summariser.refiner)
         self.finishes = main == "finish" or (fused and layout.program.finish is not None)
 
     def during(self, phase: str) -> contextlib.AbstractContextManager[None]:
@@ -54,6 +53,32 @@ class _Walk:
         if phase == self.main:
             return contextlib.nullcontext()
         return self.routine.when(self.pieces[phase]["rows"])
+
+    def copies(self) -> Iterator[None]:
+        """Of an inner loop. Where there is little arithmetic, tests would cost as much again."""
+        program = self.layout.program
+        if not program.summariser.refiner:
+            return self.routine.cases()
+
+        def case(phase: str, shifted: bool = False, given: bool = True) -> dict[Word, bool]:
+            piece = self.pieces[phase]
+            extras = program.summariser.extras if phase == "sum" else program.extras
+            return (
+                {piece["rows"]: True, piece["shifted"]: shifted}
+                | {piece[name]: given for name in extras}
+                | {piece[f"{name}_step"]: given and self.along for name in extras}
+            )
+
+        def cases(phase: str) -> list[dict[Word, bool]]:
+            bare = phase == "finish" and not program.summariser.partner
+            more = [case(phase, shifted=True), *[case(phase, given=False)] * bare]
+            return [case(phase), *more * self.along]
+
+        if not (self.sums and self.finishes):
+            return self.routine.cases(*cases(self.main))
+        alone = {self.pieces["finish"]["rows"]: False}
+        fused = (case("sum") | finish for finish in cases("finish"))
+        return self.routine.cases(*fused, *(own | alone for own in cases("sum")))
 
     def nothing_found(self) -> list[Expr]:
         """A survey's start. Without a mask, every entry is kept."""
@@ -158,11 +183,12 @@ class _Along(_Walk):
         for group, sums in zip(groups[:-1], running, strict=False):
             with routine.when(count - grouped):
                 routine.write(self.summing.add(group, sums))
-        with routine.loop(0, grouped, GROUP * block) as at:
-            for k, part in enumerate(parts):
-                self.sum(Spots(row, at + part, GROUP, block), waiting, running[k - 1])
-                self.warm(Spots(row, at + part * GROUP * fills, GROUP // len(parts), block))
-                self.others(Spots(row, at + part * GROUP, GROUP, lanes), found)
+        for _ in self.copies():
+            with routine.loop(0, grouped, GROUP * block) as at:
+                for k, part in enumerate(parts):
+                    self.sum(Spots(row, at + part, GROUP, block), waiting, running[k - 1])
+                    self.warm(Spots(row, at + part * GROUP * fills, GROUP // len(parts), block))
+                    self.others(Spots(row, at + part * GROUP, GROUP, lanes), found)
 
         if self.surveys:
             routine.write(
@@ -251,8 +277,9 @@ class _Across(_Walk):
             if self.surveys:
                 with self._columns() as column:
                     begin(found(column))
-            with routine.loop(0, count & -GROUP, GROUP) as entry, self._columns() as column:
-                self.others(Spots(entry, column, GROUP, outer_step=word(1)), found(column))
+            for _ in self.copies():
+                with routine.loop(0, count & -GROUP, GROUP) as entry, self._columns() as column:
+                    self.others(Spots(entry, column, GROUP, outer_step=word(1)), found(column))
             with routine.loop(count & -GROUP, count) as entry, self._columns() as column:
                 self.others(Spots(entry, column), found(column))
 
@@ -262,11 +289,10 @@ class _Across(_Walk):
                 so_far = routine.variables(self.nothing_found() if self.surveys else [])
                 if self.surveys:
                     begin(so_far)
-                with routine.loop(0, count, GROUP) as entry:
-                    first = entry.at_most(count - GROUP)
-                    self.others(
-                        Spots(first, column, GROUP, outer_step=word(1), turned=True), so_far
-                    )
+                for _ in self.copies():
+                    with routine.loop(0, count, GROUP) as entry:
+                        spots = Spots(entry.at_most(count - GROUP), column, GROUP, 0, word(1))
+                        self.others(spots._replace(turned=True), so_far)
                 if self.surveys:
                     routine.write(dict(zip(found(column), map(routine.read, so_far), strict=True)))
 
@@ -308,19 +334,20 @@ class _Across(_Walk):
             layout.running.write(routine, self.running_in_work(position), layout.starts)
 
         group = self.summing.nothing()
-        with (
-            routine.loop(0, grouped, block * GROUP) as first,
-            routine.loop(0, block) as lane,
-            self._columns() as column,
-        ):
-            position = lane * width + column
-            previous = position + (position < 1) * end - self.lanes
-            self.sum(
-                Spots(first + lane, column, GROUP, outer_step=block),
-                group,
-                self.running_in_work(previous),
-            )
-            self.warm(Spots(first + lane * GROUP, column, GROUP, outer_step=word(1)))
+        for _ in self.copies():
+            with (
+                routine.loop(0, grouped, block * GROUP) as first,
+                routine.loop(0, block) as lane,
+                self._columns() as column,
+            ):
+                position = lane * width + column
+                previous = position + (position < 1) * end - self.lanes
+                self.sum(
+                    Spots(first + lane, column, GROUP, outer_step=block),
+                    group,
+                    self.running_in_work(previous),
+                )
+                self.warm(Spots(first + lane * GROUP, column, GROUP, outer_step=word(1)))
         with routine.when(grouped):
             routine.write(self.summing.add(group, self.running_in_work(end - self.lanes)))
 
