@@ -13,6 +13,7 @@ from .._catalogue import FUNCTIONS, KERNELS, Kernel
 from . import arguments as _arguments
 from . import c_ufunc, routes
 from . import dtypes as _dtypes
+from .shortcuts import Shortcut
 
 if TYPE_CHECKING:
     from .._formulas.graph import Format, Graph
@@ -56,8 +57,8 @@ class Operation:
     def _shortcut(self) -> Callable[..., Any]:
         if not extension.lib:
             return self.general
-        make: Callable[..., Callable[..., Any]] = extension.exports["make_shortcut"]
-        return make(extension.address_of(self.entry), self.dtype, self.general)
+        address, roles = extension.address_of(self.entry), ("out", "x")
+        return Shortcut(self, ("out", *self.names), roles, address, self.dtype).before(self.general)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.reduce

@@ -15,6 +15,7 @@ from . import routes
 from .dtypes import Array
 from .geometry import Geometry
 from .row_options import COMPANIONS, read_scale, read_temperature
+from .shortcuts import Shortcut
 
 if TYPE_CHECKING:
     from .._backends.row_steps import Steps
@@ -199,9 +200,9 @@ def shortcut(
 
     if not extension.lib:
         return by_name
-    roles = bytes(ROLES.index(kernel.arrays.get(name) or _ROLES.get(name, name)) for name in names)
-    made: Callable[..., Any] = extension.exports["make_shortcut"](kernel.code, roles, by_name)
-    return made
+    roles = [kernel.arrays.get(name) or _ROLES.get(name, name) for name in names]
+    places = bytes(map(ROLES.index, roles))
+    return Shortcut(kernel, names, roles, kernel.code, places).before(by_name)
 
 
 def row_call(function: Callable[..., Any]) -> Callable[..., Any]:

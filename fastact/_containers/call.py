@@ -16,7 +16,7 @@ from .._calls import arguments as _arguments
 from .._calls import dtypes as _dtypes
 from .._calls.geometry import Geometry
 from .._calls.loss_options import are_probabilities, is_plain
-from .._calls.operation import CALLS, Operation
+from .._calls.operation import OPERATIONS, Operation
 from .._calls.routes import find, kind_of
 from .._catalogue import PER_ENTRY, ROW_KERNELS, RowKernel
 from .._functions.shared import operand_gradients, sum_to_shape
@@ -80,6 +80,11 @@ class Call:
         for out in self.outs.values():
             if not isinstance(out, np.ndarray):
                 raise TypeError(f"out must be a NumPy array, not {type(out).__name__}")
+
+    @property
+    def title(self) -> str:
+        """The name that the caller knows."""
+        return self.name.lstrip("_")
 
     @property
     def subject(self) -> str:
@@ -220,7 +225,7 @@ class Route:
     def rows(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Take a value for every parameter of the function, in the order of its signature."""
         options = dict(zip(_parameters(function), arguments, strict=True))
-        numbers = {k: _number(options[k], k) for k in _NUMBERS if find(options.get(k))}
+        numbers = {k: _number(options[k], k, function) for k in _NUMBERS if find(options.get(k))}
         if any(number is not options[name] for name, number in numbers.items()):
             return function(**options | numbers)
         if "scale" in numbers:
@@ -242,7 +247,7 @@ def _parameters(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]
     return inspect.signature(function).parameters
 
 
-def _number(value: Any, name: str) -> Any:
+def _number(value: Any, name: str, function: Callable[..., Any]) -> Any:
     """Return a NumPy copy of a 0-d array that holds only a number, and anything else as it is."""
     library = library_of(type(value))
     if library not in ("array_api", "array_likes", "dask", "jax", "torch", "xarray"):
@@ -255,7 +260,8 @@ def _number(value: Any, name: str) -> Any:
         return value.compute() if library == "dask" else value.data
     try:
         if library == "torch":  # Its integration refuses a tensor that is being traced.
-            value = CALLS.identity(None, value)
+            copy = Call(OPERATIONS["identity"], function.__name__, {name: value})
+            (value,) = find(value).handle(copy)
         return (np.asanyarray if library == "array_likes" else np.asarray)(value).copy()
     except (RuntimeError, TypeError) as error:
         raise TypeError(f"{name} must be a plain number: {error}") from None

@@ -1,5 +1,6 @@
 """pandas Series, DataFrames, indexes, arrays and expressions. NA is a masked entry."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 from .._calls import dtypes as _dtypes
 from .._calls.routes import find
+from .._calls.shortcuts import UNWRAPPERS, Shortcut
 from . import frames, refused
 from .call import Call
 from .loop_call import SEGMENT, LoopCall, count_deferred, labels_by_key
@@ -42,6 +44,25 @@ def handle(call: Call) -> Sequence[Any]:
         return _wrap(result, kept, model if isinstance(model, _LABELLED) else models[0])
 
     return call.wrap(frames.run(call, arrays, own), wrap)
+
+
+def _unwrap(shortcut: Shortcut, given: tuple[Any, ...]) -> Any:
+    """One Series among plain arguments, as `groupby.transform` brings them by the thousand."""
+    series, values = given[shortcut.subject], [*given]
+    if not isinstance(series.dtype, np.dtype):
+        return None
+    values[shortcut.subject] = array = series.to_numpy()
+    result = shortcut.attempt(*values)
+    if type(result) is not np.ndarray:
+        return None if type(result) is tuple else result
+    if result.shape != array.shape or len(array) == 1:  # That may be a whole row's result.
+        return None
+    # This is how pandas makes its own results. The public constructor takes three times as long.
+    manager = series._mgr.from_array(result, series.index.view())
+    return series._constructor_from_mgr(manager, manager.axes).__finalize__(series)
+
+
+UNWRAPPERS[pd.Series] = lambda shortcut: functools.partial(_unwrap, shortcut)
 
 
 def _by_keys(call: LoopCall, arrays: dict[str, Any], model: Any) -> list[Any]:
@@ -89,7 +110,7 @@ def _values(value: Any, name: str) -> Any:
     if isinstance(value, pd.arrays.NumpyExtensionArray):  # Its NaN is a value, and not NA.
         return np.asarray(value)
     if isinstance(value.dtype, np.dtype):
-        return np.asarray(value)
+        return value.to_numpy()
     array = getattr(value, "array", value)
     if isinstance(array, _NULLABLE):  # pandas has no public way to these without a copy.
         return np.ma.MaskedArray(array._data, array._mask)
@@ -157,7 +178,7 @@ def _wrap(result: Any, labels: list[Any], model: Any) -> Any:
     # A gradient has only its operand's axes, and a broadcast axis outgrows its labels.
     pairs = zip(labels[-result.ndim :], result.shape, strict=True)
     # Each is a new Index, because the name of one can be set.
-    axes = [index.copy() if index is not None and len(index) == n else None for index, n in pairs]
+    axes = [index.view() if index is not None and len(index) == n else None for index, n in pairs]
     if result.ndim == 2:
         wrapped = _frame(result, *axes)
     elif isinstance(model, _LABELLED):

@@ -3,18 +3,21 @@
 import contextlib
 import copy
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NoReturn
 
 import numpy as np
 import torch
-from torch.autograd.forward_ad import unpack_dual
+from torch.autograd import forward_ad
+from torch.utils import _python_dispatch
 
 from .._calls.arguments import clean, compact
 from .._calls.dtypes import working_type
 from .._calls.published import PUBLISHED
+from .._calls.shortcuts import UNWRAPPERS, Shortcut
 from .._calls.sums import operand_gradients, sum_to_shape
+from .._catalogue import RowKernel
 from . import dynamo, refused
 from .call import Call
 from .loop_call import LoopCall
@@ -24,7 +27,7 @@ _TRACING_MODES = (_MODE.PROXY, _MODE.FAKE, _MODE.FUNCTIONAL)
 
 
 def handle(call: Call) -> Sequence[Any]:
-    _require_eager(call.name, *call.arrays.values())
+    _require_eager(call.title, *call.arrays.values())
     if torch.is_autocast_enabled("cpu") and _is_loss(call):
         call = replace(call, arrays={name: _autocast(v) for name, v in call.arrays.items()})
     tensors = {name: v for name, v in call.arrays.items() if isinstance(v, torch.Tensor)}
@@ -42,11 +45,82 @@ def handle(call: Call) -> Sequence[Any]:
     for name in tracked:
         if name not in _differentiable(call):
             raise TypeError(
-                f"{name} requires grad, but {call.name} has no gradient with respect to it; "
+                f"{name} requires grad, but {call.title} has no gradient with respect to it; "
                 f"pass {name}.detach()"
             )
     results: Sequence[Any] = _Function.apply(call, tuple(tensors), *tensors.values())
     return results
+
+
+def _unwrapper(shortcut: Shortcut) -> Callable[..., Any]:
+    """Take plain tensors in eager mode, and give None for what `handle` has to look at closely."""
+    call, names, attempt = _blank(shortcut), shortcut.names, shortcut.attempt
+    arrays, is_loss = list(map(names.index, call.arrays)), _is_loss(call)
+    differentiable = [names.index(name) for name in _differentiable(call) if name in names]
+    # All is looked up once, because a call has the time for only some thirty steps.
+    transforms, traces = torch._C._are_functorch_transforms_active, torch._C._is_tracing
+    modes, is_functional = torch._C._len_torch_dispatch_stack, torch._is_functional_tensor
+    from_numpy, bfloat16, ndarray = torch.from_numpy, torch.bfloat16, np.ndarray
+    records = torch.is_grad_enabled
+
+    def unwrap(given: Sequence[Any], checked: bool = False) -> Any:
+        if not checked and (
+            transforms()
+            or traces()
+            or modes()
+            or _python_dispatch._is_in_torch_dispatch_mode  # This has those before dispatch too.
+            or forward_ad._current_level >= 0
+            or (is_loss and torch.is_autocast_enabled("cpu"))
+        ):
+            return None
+        values = [*given]
+        for k in arrays:
+            if (tensor := given[k]) is not None and type(tensor) in _PLAIN:
+                if not checked and tensor.requires_grad and records():
+                    return record(given)
+                if is_functional(tensor):
+                    return None
+                try:  # PyTorch refuses what is not dense, on the CPU, and in its own memory.
+                    values[k] = _view(tensor, "") if tensor.dtype is bfloat16 else tensor.numpy()
+                except (RuntimeError, TypeError):
+                    return None
+        result = attempt(*values)
+        if type(result) is ndarray and result.itemsize > 2:
+            return from_numpy(result)
+        return None if result is None or type(result) is tuple else _to_tensor(result)
+
+    def record(given: Sequence[Any]) -> Any:
+        """Only save_for_backward may hold the tensors. The attempt takes no mutable option."""
+        kept, places, tensors = [*given], [], []
+        for k in arrays:
+            if (value := given[k]) is None or type(value) is float:
+                continue
+            if names[k] == "temperature" and type(value) in _PLAIN:  # Its route copies that.
+                return None
+            if type(value) in _PLAIN and (k in differentiable or not value.requires_grad):
+                kept[k] = None
+                places.append(k)
+                tensors.append(value)
+            elif type(value) is ndarray or type(value) is int or isinstance(value, np.generic):
+                kept[k] = _snapshot(value)
+            else:
+                return None
+        return _apply_direct((unwrap, given, (shortcut, kept, places)), *tensors)
+
+    return unwrap
+
+
+_PLAIN = {torch.Tensor, torch.nn.Parameter}
+UNWRAPPERS.update(dict.fromkeys(_PLAIN, _unwrapper))
+
+
+def _blank(shortcut: Shortcut) -> Call:
+    """Return a call that has None for each of the arguments."""
+    target, given = shortcut.target, dict.fromkeys(name for name in shortcut.names if name != "out")
+    if not isinstance(target, RowKernel):
+        return Call(target, target.kernel.name, given)
+    arrays = {name: given.pop(name) for name in target.arguments if name in given}
+    return Call(PUBLISHED["fastact"][target.name], target.name, arrays, None, given)
 
 
 def item_of_list(tensor: Any, name: str) -> Any:
@@ -95,7 +169,7 @@ def _check(tensor: Any, name: str) -> None:
         raise refused.sparse(name, ".to_dense()")
     if torch._is_functional_tensor(tensor):
         raise TypeError(f"{name} is functionalized, so its memory may not hold its values")
-    if unpack_dual(tensor).tangent is not None:
+    if forward_ad.unpack_dual(tensor).tangent is not None:
         raise TypeError(f"{name} has a forward-mode tangent; fastact has only reverse mode")
 
 
@@ -215,28 +289,57 @@ class _Function(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     @dynamo.hide
     def backward(ctx: Any, *grads: Any) -> tuple[Any, ...]:
-        _require_eager(f"the backward pass of {ctx.call.name}")
-        tensors, given = ctx.saved_tensors, [grad for grad in grads if grad is not None]
-        if not given:
-            return (None,) * (2 + len(tensors))
-        for grad in given:
-            _check(grad, "grad")
-        wanted = list(itertools.compress(ctx.names, ctx.needs_input_grad[2:]))
+        return None, None, *_backward(ctx, ctx.call, ctx.names, grads)
 
-        def compute() -> tuple[Any, ...]:
-            saved = dict(zip(ctx.names, map(_read, tensors, ctx.names), strict=True))
-            call = replace(ctx.call, arrays=ctx.call.arrays | saved)
-            terms = _gradients(call, [_read(grad, "grad") for grad in grads], wanted)
-            return tuple(
-                _to_tensor(sum_to_shape(terms[name], array.shape, array.dtype))
-                if name in wanted
-                else None
-                for name, array in saved.items()
-            )
 
-        if torch.is_grad_enabled():
-            return None, None, *_Gradient.apply(compute, *tensors, *grads)
-        return None, None, *compute()
+class _Direct(torch.autograd.Function):  # type: ignore[misc]
+    """The same for a usual call, which is described only when its gradient is wanted."""
+
+    @staticmethod
+    def forward(ctx: Any, parts: Any, *tensors: Any) -> Any:
+        unwrap, given, ctx.kept = parts
+        ctx.save_for_backward(*tensors)
+        ctx.set_materialize_grads(False)
+        return unwrap(given, True)
+
+    @staticmethod
+    @dynamo.hide
+    def backward(ctx: Any, *grads: Any) -> tuple[Any, ...]:
+        shortcut, values, places = ctx.kept
+        call, given = _blank(shortcut), dict(zip(shortcut.names, values, strict=True))
+        call.arrays = {name: given[name] for name in call.arrays}
+        call.options = {name: given[name] for name in call.options}
+        return None, *_backward(ctx, call, [shortcut.names[k] for k in places], grads)
+
+
+#: What `Function.apply` adds to this is for torch.func.
+_apply_direct = super(torch.autograd.Function, _Direct).apply
+
+
+def _backward(ctx: Any, call: Call, names: Sequence[str], grads: Sequence[Any]) -> tuple[Any, ...]:
+    """Return a gradient for each saved tensor. `names` are theirs, and the call lacks them."""
+    _require_eager(f"the backward pass of {call.title}")
+    tensors, given = ctx.saved_tensors, [grad for grad in grads if grad is not None]
+    if not given:
+        return (None,) * len(tensors)
+    for grad in given:
+        _check(grad, "grad")
+    wanted = list(itertools.compress(names, ctx.needs_input_grad[-len(names) :]))
+
+    def compute() -> tuple[Any, ...]:
+        saved = dict(zip(names, map(_read, tensors, names), strict=True))
+        whole = replace(call, arrays=call.arrays | saved)
+        terms = _gradients(whole, [_read(grad, "grad") for grad in grads], wanted)
+        return tuple(
+            _to_tensor(sum_to_shape(terms[name], array.shape, array.dtype))
+            if name in wanted
+            else None
+            for name, array in saved.items()
+        )
+
+    if torch.is_grad_enabled():
+        return tuple(_Gradient.apply(compute, *tensors, *grads))
+    return compute()
 
 
 class _Gradient(torch.autograd.Function):  # type: ignore[misc]
