@@ -21,8 +21,8 @@ _UNITS = {
     "row": (["formats.h", "gather.h"], "(const fa_row_routines[]){PROGRAMS}, gather, scatter"),
     "elementwise": (["formats.h"], "FA_UNROLL * W, (fa_loop *const[]){LOOPS}"),
 }
-#: Vectors that an elementwise loop works on at once.
-UNROLL = 4
+#: Vectors that an elementwise loop works on at once. Portable code gains nothing from as many.
+UNROLL, _PORTABLE_UNROLL = 4, 2
 #: A formula that costs more than this is bound by arithmetic, not by memory.
 _HEAVY = 12
 #: Up to this cost, a float32 formula gains more from spare registers than from close interleaving.
@@ -60,9 +60,10 @@ def _unrolled(graph: Graph, count: int) -> Graph:
     )
 
 
-def _elementwise(fmt: Format) -> Iterator[str]:
+def _elementwise(fmt: Format, unroll: int) -> Iterator[str]:
+    yield f"#define FA_UNROLL {unroll}"
     for kernel in _LOOPS:
-        block = _unrolled(trace(kernel, fmt), UNROLL)
+        block = _unrolled(trace(kernel, fmt), unroll)
         yield function(
             f"{kernel.name}_formula(const V *in, V *out)",
             block,
@@ -75,7 +76,7 @@ def _elementwise(fmt: Format) -> Iterator[str]:
             DATA=len(kernel.data),
             PARAMETERS=len(kernel.parameters),
             OUTPUTS=kernel.outputs,
-            BRIEF=int(kernel.role == "forward" and _HEAVY < cost(block) / UNROLL <= _BRIEF),
+            BRIEF=int(kernel.role == "forward" and _HEAVY < cost(block) / unroll <= _BRIEF),
         )
     yield f"#define LOOPS {', '.join(f'{kernel.name}_loop' for kernel in _LOOPS)}\n"
 
@@ -94,7 +95,7 @@ def _kernel_entry(kernel: Kernel) -> str:
 
 
 def _constants() -> Iterator[str]:
-    yield f"#define FA_UNROLL {UNROLL}\n#define FA_KERNEL_COUNT {len(KERNELS)}"
+    yield f"#define FA_KERNEL_COUNT {len(KERNELS)}"
     yield from c_rows.tables()
 
 
@@ -132,10 +133,11 @@ def write(folder: Path) -> list[Path]:
     """
     texts = {"tables.h": "\n".join(_constants()), "tables.c": "\n".join(_tables())}
     for fmt in FORMATS:
-        loops = f"elementwise_f{fmt.bits}.h"
-        texts[loops] = "\n".join(_elementwise(fmt))
         for isa, (width, _) in INSTRUCTION_SETS.items():
-            routines = f"rows_{width}_f{fmt.bits}.h"
+            unroll = _PORTABLE_UNROLL if isa == "portable" else UNROLL
+            loops, routines = f"loops_{unroll}_f{fmt.bits}.h", f"rows_{width}_f{fmt.bits}.h"
+            if loops not in texts:
+                texts[loops] = "\n".join(_elementwise(fmt, unroll))
             if routines not in texts:
                 texts[routines] = "\n".join(c_rows.routines(fmt, width))
             for kind, formulas in (("row", routines), ("elementwise", loops)):
