@@ -71,7 +71,7 @@ void fa_set_default_backend(int backend);
 
 /* ---- operands.c ---- */
 
-#define FA_MAX_OPERANDS 12
+#define FA_MAX_OPERANDS 13
 /* The call's own axes, then what collecting them takes: for rows, twice as many and four more. */
 #define FA_AXES_ROOM(ndim) (3 * (ndim) + 4)
 
@@ -191,10 +191,10 @@ typedef struct {
 extern const fa_row_unit *const fa_row_units[FA_NUMBA][2];
 
 typedef struct {
-    unsigned partner, extras, writes; /* Bits of operands. */
+    unsigned partner, labelled, extras, writes; /* Bits of operands. */
     bool keeps_terms, refines;
     struct {
-        int heat, summary, frame, conclusion, ratio;
+        int heat, summary, frame, shares, conclusion, ratio;
     } slots[2];
     _Atomic(const fa_row_routines *) numba[2];
 } fa_program;
@@ -210,7 +210,7 @@ extern fa_program fa_programs[FA_PROGRAM_COUNT];
 extern const fa_row_kernel fa_row_kernels[FA_ROW_KERNEL_COUNT];
 
 /* A call's operands are numbered from FA_X, and FA_PER_ROW has the bits of those with a value per
- * row. The data are floats of any width, but for 16-bit ones where the working type is float64. */
+ * row. The shares and the summary have several, side by side. The data are floats of any width, but for 16-bit ones where the working type is float64. */
 typedef struct {
     fa_call operands;
     int working, backend;
@@ -219,7 +219,10 @@ typedef struct {
 } fa_row_call;
 
 /* Checks all that fa_bind() has not. No output has been touched if it fails. With Numba as the
- * backend, it returns one of these if the program, or one of its walks, has yet to be compiled. */
+ * backend, it returns one of these if the program, or one of its walks, has yet to be compiled.
+ *
+ * With no kernel it runs the call's `program` unchecked, with the labelled entries for the labels.
+ * A summary is then the only output, or else stands for the whole rows that these are part of. */
 enum { FA_UNCOMPILED = 1, FA_UNCOMPILED_ACROSS, FA_UNCOMPILED_ALONG };
 int fa_rows(const fa_row_kernel *kernel, fa_row_call *call);
 

@@ -187,15 +187,18 @@ class RowKernel(NamedTuple):
 
 #: The operands that have a value for each entry, and those that have one for each row.
 PER_ENTRY = ("x", "grad", "b", "bias", "where", "out")
-PER_ROW = ("row_grad", "labels", "temperature", "result", "sign")
+PER_ROW = ("row_grad", "labels", "temperature", "result", "sign", "shares", "summary")
 #: What else an argument of a row call may be to the C core. `pair` asks for the second result,
 #: what is `foreign` needs Python unless it is None, and only Python passes `checked`.
-ROLES = (*PER_ENTRY, *PER_ROW, "axis", "keepdims", "pair", "scale", "dtype", "foreign", "checked")
+ROLES = (
+    *(*PER_ENTRY, *PER_ROW, "axis", "keepdims", "pair", "scale", "dtype", "foreign", "checked"),
+    *("class_weights", "ignore_index", "label_smoothing", "reduction"),
+)
 
 _FUSED = ("where", "bias", "temperature")
-#: The cross entropy against a target `b` for each entry, and its gradient. It has no public name.
+#: The cross entropy against targets `b`, labels with their `shares`, or both, and its gradient.
 TARGET_LOSS = RowFunction(
-    "target_loss", LOSS_ULP, (14,), ("out", "result"), ("where", "temperature"), ("b", "row_grad")
+    "target_loss", LOSS_ULP, (14,), ("result", "out"), ("b", "labels", "shares", "where", "temperature"), ("row_grad",)
 )
 
 ROW_FUNCTIONS = {

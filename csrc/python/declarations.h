@@ -9,11 +9,23 @@ typedef struct {
 typedef struct { fa_kernel *kernel; int dtype; } fa_ufunc_loop;
 typedef struct { size_t vector; ...; } fa_row_routines;
 typedef struct { const fa_row_routines *programs; ...; } fa_row_unit;
+typedef struct { uint64_t along; unsigned per_row; ...; } fa_call;
+typedef struct {
+    fa_call operands;
+    int working, backend, program;
+    double scale, weight, temperature;
+    ...;
+} fa_row_call;
 
 extern fa_kernel fa_kernels[...];
 extern const fa_row_unit *const fa_row_units[...][2];
 
 int fa_export(void *exports);
+int fa_begin_call(fa_call *call, int ndim, const ptrdiff_t *shape);
+bool fa_bind(fa_call *call, int k, const void *data, int dtype, int ndim, const ptrdiff_t *shape,
+             const ptrdiff_t *strides, uint64_t lacks);
+int fa_rows(const void *kernel, fa_row_call *call);
+void fa_end_call(fa_call *call);
 int fa_choose(const fa_kernel *kernel, int dtype, size_t count);
 bool fa_backend_runs(int backend);
 int fa_best_c_backend(void);

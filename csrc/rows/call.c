@@ -2,47 +2,50 @@
 #include "float_mode.h"
 #include "plan.h"
 
-#define OUTPUTS (FA_BIT(FA_OUT) | FA_BIT(FA_RESULT) | FA_BIT(FA_SIGN))
 #define PARTNERS (FA_BIT(FA_GRAD) | FA_BIT(FA_B))
 
 /* ---- Row by row ---- */
 
-/* Where operand k starts in a row, with the rows counted in C order. */
+/* Where an index into some `axes`, which counts in C order, leads in operand k. */
+static ptrdiff_t offset_of(const fa_call *call, int k, uint64_t axes, size_t index) {
+    ptrdiff_t offset = 0;
+    for (int d = call->ndim; index && d--;) {
+        if (!(axes >> d & 1)) continue;
+        offset += (ptrdiff_t)(index % call->axes[d].length) * call->axes[d].strides[k];
+        index /= call->axes[d].length;
+    }
+    return offset;
+}
+
 static char *row_of(const fa_call *call, int k, size_t row) {
-    char *at = call->data[k];
-    for (int d = call->ndim; row && d--;) {
-        const fa_axis *axis = &call->axes[d];
-        if (call->along >> d & 1) continue;
-        if (row < axis->length) return at + (ptrdiff_t)row * axis->strides[k];
-        at += (ptrdiff_t)(row % axis->length) * axis->strides[k];
-        row /= axis->length;
-    }
-    return at;
+    return call->data[k] + offset_of(call, k, ~call->along, row);
 }
 
-/* The entry of operand k that a row's label names, or NULL. */
-static char *labelled(const fa_call *call, int k, size_t row) {
-    uint64_t label = *(const uint64_t *)row_of(call, FA_LABELS, row);
-    char *entry = row_of(call, k, row);
-    for (uint64_t axes = call->along; axes;) {
-        const int d = 63 - __builtin_clzll(axes);
-        const size_t length = call->axes[d].length;
-        axes ^= (uint64_t)1 << d;
-        if (axes ? !length : label >= length) return NULL;
-        entry += (ptrdiff_t)(axes ? label % length : label) * call->axes[d].strides[k];
-        label = axes ? label / length : 0;
-    }
-    return label ? NULL : entry;
-}
-
-/* From each row's labelled entry of x into `dense`, or from there into that of the output. */
-static bool copy_labelled(const fa_call *call, int k, char *dense, size_t rows) {
+/* From each row's labelled entry of x into `dense`, or from there into that of the output. One that
+ * `where` drops is -infinity in x, and stays as it is in the output. */
+static bool copy_labelled(const fa_call *call, int k, char *dense, size_t rows, size_t length) {
+    static const union { uint64_t wide; uint32_t single; uint16_t half; } lowest[] = {
+        {.single = 0xff800000}, {.wide = 0xfffull << 52}, {.half = 0xfc00}, {.half = 0xff80}};
     const size_t size = fa_itemsize(call->dtypes[k]);
-    for (size_t row = 0; row < rows; row++, dense += size) {
-        char *entry = labelled(call, k, row);
-        if (!entry) return false;
-        char *to = k == FA_X ? dense : entry, *from = k == FA_X ? entry : dense;
-        size == 4 ? memcpy(to, from, 4) : size == 8 ? memcpy(to, from, 8) : memcpy(to, from, 2);
+    const uint64_t along = call->along;
+    const bool masked = call->present & FA_BIT(FA_WHERE), one_axis = along && !(along & (along - 1));
+    const ptrdiff_t step = one_axis ? call->axes[__builtin_ctzll(along)].strides[k] : 0;
+    fa_axis run = {.length = 1};
+    for (int d = 0; d < call->ndim; d++)
+        if (!(along >> d & 1)) run = call->axes[d];
+    for (size_t row = 0; row < rows; row += run.length) {
+        char *labels = row_of(call, FA_LABELS, row), *start = row_of(call, k, row);
+        for (ptrdiff_t i = 0; i < (ptrdiff_t)run.length; i++, dense += size) {
+            const uint64_t label = *(const uint64_t *)(labels + i * run.strides[FA_LABELS]);
+            if (label >= length) return false;
+            char *entry = start + i * run.strides[k] +
+                          (one_axis ? (ptrdiff_t)label * step : offset_of(call, k, along, label));
+            const void *from = k == FA_X ? entry : dense;
+            if (masked && !row_of(call, FA_WHERE, row + i)[offset_of(call, FA_WHERE, along, label)])
+                from = k == FA_X ? (void *)&lowest[call->dtypes[k]] : entry;
+            char *to = k == FA_X ? dense : entry;
+            size == 4 ? memmove(to, from, 4) : size == 8 ? memmove(to, from, 8) : memmove(to, from, 2);
+        }
     }
     return true;
 }
@@ -78,29 +81,29 @@ static int run(const fa_row_call *call) {
     return FASTACT_OK;
 }
 
-/* A program gets each row's labelled entry in place of its label. A backward pass returns that
- * entry's gradient as the row's result. The call is as it was afterwards. */
-static int run_labelled(fa_row_call *call, size_t rows) {
+/* A program gets each row's labelled entry in place of its label. It returns that entry's
+ * output as the row's sign. The call is as it was afterwards. */
+static int run_labelled(fa_row_call *call, size_t rows, size_t length) {
     fa_call *operands = &call->operands;
     const bool backward = operands->present & FA_BIT(FA_OUT);
     const unsigned present = operands->present;
-    char *const labels = operands->data[FA_LABELS], *picked = calloc(rows, 2 * sizeof(double));
+    char *const labels = operands->data[FA_LABELS], *picked = malloc(rows * 2 * sizeof(double));
     if (!picked) return FASTACT_NO_MEMORY;
     char *gradients = picked + rows * sizeof(double);
     ptrdiff_t strides[FASTACT_MAX_DIMS];
     for (int d = 0; d < operands->ndim; d++) strides[d] = operands->axes[d].strides[FA_LABELS];
 
     int status = FASTACT_BAD_VALUE;
-    if (copy_labelled(operands, FA_X, picked, rows)) {
+    if (copy_labelled(operands, FA_X, picked, rows, length)) {
         fa_bind(operands, FA_LABELS, picked, operands->dtypes[FA_X], operands->ndim, NULL, NULL, 0);
         if (backward)
-            fa_bind(operands, FA_RESULT, gradients, operands->dtypes[FA_OUT], operands->ndim, NULL,
+            fa_bind(operands, FA_SIGN, gradients, operands->dtypes[FA_OUT], operands->ndim, NULL,
                     NULL, 0);
         status = run(call);
         fa_bind(operands, FA_LABELS, labels, FA_INT64, operands->ndim, NULL, strides, 0);
         operands->present = present;
     }
-    if (backward && status == FASTACT_OK) copy_labelled(operands, FA_OUT, gradients, rows);
+    if (backward && status == FASTACT_OK) copy_labelled(operands, FA_OUT, gradients, rows, length);
     free(picked);
     return status;
 }
@@ -109,7 +112,8 @@ static int choose_program(const fa_row_kernel *kernel, unsigned present) {
     if (kernel->needs & ~present || present & ~(kernel->needs | kernel->takes)) return -1;
     for (int k = kernel->first_program; k < kernel->first_program + kernel->programs; k++)
         if (fa_programs[k].partner == (present & PARTNERS & ~fa_programs[k].extras) &&
-            !(present & OUTPUTS & ~fa_programs[k].writes))
+            fa_programs[k].labelled == (present & (FA_BIT(FA_LABELS) | FA_BIT(FA_SHARES))) &&
+            !(present & FA_OUTPUTS & ~fa_programs[k].writes))
             return k;
     return -1;
 }
@@ -120,6 +124,7 @@ static bool is_positive(double value, int working, bool or_zero) {
 }
 
 static int check_and_run(const fa_row_kernel *kernel, fa_row_call *call) {
+    if (!kernel) return run(call);
     fa_call *operands = &call->operands;
     const unsigned tempered = FA_BIT(FA_TEMPERATURE), biased = FA_BIT(FA_BIAS);
     const bool refines = fa_programs[kernel->first_program].refines;
@@ -138,7 +143,7 @@ static int check_and_run(const fa_row_kernel *kernel, fa_row_call *call) {
         (call->scale != 1 ? biased : 0) | (call->temperature != 1 ? tempered : 0);
     call->program = choose_program(kernel, operands->present | implied);
     if (call->program < 0 || operands->present & implied & tempered) return FASTACT_BAD_ARGUMENT;
-    const fastact_status status = fa_check_overlap(operands, OUTPUTS);
+    const fastact_status status = fa_check_overlap(operands, FA_OUTPUTS);
     if (status != FASTACT_OK) return status;
     if (!length && !(operands->present & (FA_BIT(FA_RESULT) | FA_BIT(FA_LABELS))))
         return FASTACT_OK;
@@ -149,7 +154,7 @@ static int check_and_run(const fa_row_kernel *kernel, fa_row_call *call) {
     static const fa_number no_bias[] = {{.single = -0.0f}, {.twice = -0.0}};
     if (implied & biased & ~operands->present)
         fa_bind(operands, FA_BIAS, &no_bias[call->working], call->working, 0, NULL, NULL, 0);
-    return operands->present & FA_BIT(FA_LABELS) ? run_labelled(call, rows) : run(call);
+    return operands->present & FA_BIT(FA_LABELS) ? run_labelled(call, rows, length) : run(call);
 }
 
 int fa_rows(const fa_row_kernel *kernel, fa_row_call *call) {

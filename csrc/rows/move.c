@@ -54,7 +54,7 @@ void fa_move(const fa_plan *plan, const fa_tile *tile, int k, fa_lines lines, si
              size_t count) {
     const int dtype = plan->call->operands.dtypes[k];
     const bool per_row = FA_PER_ROW >> k & 1, across = plan->across || per_row;
-    const bool output = k == FA_OUT || k == FA_RESULT || k == FA_SIGN;
+    const bool output = fa_writes(plan, k);
     const size_t vector = plan->routines->vector;
     const ptrdiff_t size = dtype == FA_BYTE ? 1 : (ptrdiff_t)plan->size;
     fa_mover *mover = output ? plan->unit->scatter : plan->unit->gather;

@@ -126,7 +126,8 @@ static void size_tiles(fa_plan *plan) {
 
     const size_t rows = plan->tile_length * plan->inner_rows, width = (rows + vector - 1) & -vector;
     const bool fits = plan->length <= HELD_BYTES / size / (plan->across ? width : rows);
-    plan->held = plan->pieces > 1 && fa_has(plan, FA_OUT) && (fits || !needs_own_buffer(plan)) &&
+    plan->held = plan->pieces > 1 && fa_has(plan, FA_OUT) && !fa_has(plan, FA_SUMMARY) &&
+                 (fits || !needs_own_buffer(plan)) &&
                  (plan->pieces <= HELD_PIECES || !plan->program->keeps_terms);
     if (plan->pieces > 1 && !plan->held) plan->z_in_output = false;
     const size_t entries = plan->held && needs_own_buffer(plan) ? plan->length : count;
@@ -187,6 +188,7 @@ int fa_plan_rows(fa_plan parts[2]) {
     plan->length = product(plan->entries, plan->entry_axes);
     if (!plan->length) plan->entries[0] = (fa_axis){0}, plan->entry_axes = 1;
     plan->pieces = FA_MAX(1, (plan->length + FA_PIECE / 2) / FA_PIECE);
+    plan->merges = plan->pieces > 1 || fa_has(plan, FA_SUMMARY);
     plan->lanes = plan->length < FA_SHORT_ROW_BYTES / plan->size ? 1 : FA_LANE_BYTES / plan->size;
 
     const size_t spare = plan_part(plan);

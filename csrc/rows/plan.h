@@ -4,6 +4,8 @@
 
 #include "core.h"
 
+#define FA_OUTPUTS (FA_BIT(FA_OUT) | FA_BIT(FA_RESULT) | FA_BIT(FA_SIGN))
+
 typedef struct {
     const fa_row_call *call;
     unsigned present; /* The call's operands. */
@@ -19,6 +21,7 @@ typedef struct {
     int entry_axes, row_axes, beside;
     size_t length, pieces, lanes;
     size_t inner_rows, tile_length, tiles_beside, tiles;
+    bool merges;        /* A row is several pieces, or has a summary. */
     bool across, fused; /* If fused, three pieces are on their way at once. */
 
     /* For each operand that is a matrix over a tile, its strides as the walk sees them. Those that
@@ -38,6 +41,10 @@ typedef struct {
 } fa_plan;
 
 static inline bool fa_has(const fa_plan *plan, int k) { return plan->present >> k & 1; }
+
+static inline bool fa_writes(const fa_plan *plan, int k) {
+    return (plan->present & FA_OUTPUTS ? FA_OUTPUTS : FA_BIT(FA_SUMMARY)) >> k & 1;
+}
 
 /* `parts[0]` has its members up to `partner` set. Returns how many parts there are: rows that do
  * not fill a vector may be a part of their own. */

@@ -40,7 +40,7 @@ static uintptr_t lay_out(Worker *worker, const fa_plan *plan, uintptr_t cursor) 
     const size_t rows = plan->tile_length * plan->inner_rows;
     const size_t line = ((rows + vector - 1) & -vector) * plan->size;
     const __typeof__(plan->program->slots[0]) slots = plan->program->slots[plan->call->working];
-    const bool tempered = fa_has(plan, FA_TEMPERATURE), several = plan->pieces > 1;
+    const bool tempered = fa_has(plan, FA_TEMPERATURE), several = plan->merges;
     const unsigned copied = plan->present & ~plan->direct;
     worker->summary_bytes = (size_t)slots.summary * line;
     const bool relates = several && plan->program->keeps_terms, keeps_all = relates && plan->held;
@@ -69,6 +69,7 @@ static uintptr_t lay_out(Worker *worker, const fa_plan *plan, uintptr_t cursor) 
         piece->heat_step = tempered;
         piece->summary = slot->summary;
         piece->frame = take(&cursor, (size_t)slots.frame * line);
+        piece->shares = take(&cursor, (size_t)slots.shares * line);
         piece->conclusion = take(&cursor, (size_t)slots.conclusion * line);
         piece->ratio = relates ? take(&cursor, (size_t)slots.ratio * line) : NULL;
         piece->temperature = take(&cursor, line);
@@ -102,12 +103,27 @@ static void move_line(const fa_plan *plan, const Slot *slot, int k, char *line) 
     if (fa_has(plan, k)) fa_move(plan, &slot->tile, k, (fa_lines){line, 0}, 0, 1);
 }
 
+/* Between a block and an operand that has a row's `slots` side by side. */
+static void move_block(const fa_plan *plan, const Slot *slot, int k, char *block, size_t slots) {
+    const size_t bytes = plan->routines->vector * plan->size;
+    const fa_lines line = {slot->piece.sign, (ptrdiff_t)bytes};
+    const size_t vectors = FA_CEIL_DIV(slot->tile.rows, plan->routines->vector);
+    fa_tile tile = slot->tile;
+    for (size_t j = 0; j < slots; j++, tile.at[k] += plan->size) {
+        const fa_panel panel = {block + j * bytes, slots * bytes, plan->size, plan->call->working};
+        if (fa_writes(plan, k)) plan->unit->gather(line, &panel, vectors, plan->routines->vector);
+        fa_move(plan, &tile, k, line, 0, 1);
+        if (!fa_writes(plan, k)) plan->unit->scatter(line, &panel, vectors, plan->routines->vector);
+    }
+}
+
 /* Take up a tile, with what the caller has for each of its rows. */
 static void open_tile(const fa_plan *plan, Slot *slot, size_t index) {
     slot->tile = fa_tile_at(plan, index);
     slot->piece.rows = (ptrdiff_t)slot->tile.rows;
     move_line(plan, slot, FA_ROW_GRAD, slot->piece.row_grad);
     move_line(plan, slot, FA_LABELS, slot->piece.picked);
+    if (fa_has(plan, FA_SHARES)) move_block(plan, slot, FA_SHARES, slot->piece.shares, 3);
     move_line(plan, slot, FA_TEMPERATURE, slot->piece.temperature);
     if (fa_has(plan, FA_TEMPERATURE)) plan->routines->heat(&slot->piece, NULL, NULL);
 }
@@ -302,13 +318,14 @@ static void run_long_rows(void *context, size_t share, int worker_index) {
     const int threads = plan->shares_pieces ? plan->threads : 1;
     Worker *owner = worker_at(tiles, worker_index);
     fa_piece *whole = &owner->whole.piece;
+    const bool given = fa_has(plan, FA_SUMMARY) && !fa_writes(plan, FA_SUMMARY);
     const size_t last = FA_MIN((share + 1) * tiles->share, tiles->end);
     for (size_t tile = share * tiles->share; tile < last; tile++) {
         Stream pieces = *tiles;
         pieces.owner = owner;
         pieces.runs[FA_FINISH] = false;
         open_tile(plan, &owner->whole, tile);
-        for (size_t first = 0; first < plan->pieces; first += owner->summary_count) {
+        for (size_t first = 0; first < plan->pieces && !given; first += owner->summary_count) {
             const size_t end = FA_MIN(first + owner->summary_count, plan->pieces);
             share_out(&pieces, first, end, run_share, threads, worker_index);
             if (!first) memcpy(whole->summary, owner->summaries, owner->summary_bytes);
@@ -316,6 +333,9 @@ static void run_long_rows(void *context, size_t share, int worker_index) {
                 plan->routines->merge(whole, &(fa_piece){.summary = summary_of(owner, index)},
                                       NULL);
         }
+        if (fa_has(plan, FA_SUMMARY))
+            move_block(plan, &owner->whole, FA_SUMMARY, whole->summary,
+                       (size_t)plan->program->slots[plan->call->working].summary);
         plan->routines->locate(whole, NULL, NULL);
         conclude(plan, &owner->whole);
         if (!fa_has(plan, FA_OUT)) continue;
@@ -337,6 +357,6 @@ void fa_run_plan(const fa_plan *plan, char *scratch) {
     Stream tiles = {.plan = plan, .scratch = scratch, .runs = {true, true, fa_has(plan, FA_OUT)}};
     if (plan->threads > 1) tiles.worker_bytes = worker_bytes(plan);
     for (int index = 0; index < plan->threads; index++) set_up(worker_at(&tiles, index), plan);
-    share_out(&tiles, 0, plan->tiles, plan->pieces > 1 ? run_long_rows : run_share,
+    share_out(&tiles, 0, plan->tiles, plan->merges ? run_long_rows : run_share,
               plan->shares_pieces ? 1 : plan->threads, 0);
 }

@@ -114,6 +114,8 @@ class Block:
             else:
                 self._part(name)[self.rows :] = 1
                 self._line(name)[...] = arrays[name]
+        if "shares" in arrays:
+            self._fill("shares", arrays["shares"])
         self._set(numbers=engine.numbers[1], lanes=engine.lanes, ratio=0, heat_step=not shared)
         self._set(rows=1 if shared else self.rows)
         self.run("heat")
@@ -233,22 +235,23 @@ class Block:
 
     # Rows
 
-    def _by_row(self) -> Array:
-        vectors = self._part("summary").reshape(
-            -1, self.engine.slots["summary"], self.engine.vector
-        )
-        return vectors.swapaxes(1, 2)
+    def _by_row(self, block: str) -> Array:
+        return self._part(block).reshape(-1, self.engine.slots[block], self.engine.vector).mT
+
+    def _fill(self, block: str, values: Array) -> None:
+        padded = np.zeros(self._by_row(block).shape, self.engine.working)
+        padded.reshape(self.width, -1)[: self.rows].reshape(*self.shape, -1)[...] = values
+        self._by_row(block)[...] = padded
 
     @property
     def summary(self) -> Array:
         """A copy, with the slots as the last axis."""
-        return self._by_row().copy().reshape(self.width, -1)[: self.rows].reshape(*self.shape, -1)
+        slots = self._by_row("summary").copy().reshape(self.width, -1)
+        return slots[: self.rows].reshape(*self.shape, -1)
 
     @summary.setter
     def summary(self, values: Array) -> None:
-        padded = np.zeros(self._by_row().shape, self.engine.working)
-        padded.reshape(self.width, -1)[: self.rows].reshape(*self.shape, -1)[...] = values
-        self._by_row()[...] = padded
+        self._fill("summary", values)
 
     def conclude(self) -> None:
         self.run("conclude")

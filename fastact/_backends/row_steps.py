@@ -1,7 +1,7 @@
 """A row call, driven from Python in blocks of bounded size.
 
-This serves where the C core cannot: without the extension, for input that NumPy has to convert on
-the way, and for rows whose chunks are summarised, merged and finished in separate tasks.
+This serves where the C core cannot: without the extension, and for input that NumPy has to convert
+on the way. Rows that are split between chunks are summarised, merged and finished in separate calls.
 """
 
 import contextlib
@@ -17,10 +17,12 @@ from .._codegen.pieces import layout_of
 from .._formulas.graph import F32
 from .._formulas.rows.order import PIECE
 from .._formulas.rows.program import every_program, programs_of
+from . import row_core
 from .cutting import cuts
 from .row_blocks import Array, Block, Engine
 
-#: By operand, each with every axis of the call. `picked` stands in for the labels.
+#: By operand, each with every axis of the call. `picked` stands in for the labels, and the
+#: shares and the summary have one axis more.
 Arrays: TypeAlias = Mapping[str, Array]
 
 #: Entries in a block, and the fewest rows in one that is walked across.
@@ -35,6 +37,7 @@ def choose_program(kernel: str, operands: set[str]) -> int:
         program
         for program in programs_of(kernel)
         if operands & ({"grad", "b"} - {*program.extras}) == {program.summariser.partner} - {None}
+        and operands & {"labels", "shares"} == {*program.labelled}
         and outputs <= layout_of(program, F32).writes
     )
     return every_program().index(next(fits))
@@ -63,6 +66,11 @@ class _Rows(NamedTuple):
         """Where the last piece starts."""
         return (max(1, (self.length + PIECE // 2) // PIECE) - 1) * PIECE
 
+    def _for_each(self, pieces: int, array: Array) -> Array:
+        rank = len(self.shape)
+        shape = (*self.shape, pieces, *array.shape[rank:])
+        return np.broadcast_to(np.expand_dims(array, rank), shape) if pieces > 1 else array
+
     def batches(self, names: Iterable[str]) -> Iterator[Block]:
         """Yield the pieces in order. Several of few rows come at once, as one more axis of rows."""
         arrays = {name: self.arrays[name] for name in names if name not in ("result", "sign")}
@@ -83,7 +91,7 @@ class _Rows(NamedTuple):
             parts, copied = {}, None
             for name, array in arrays.items():
                 if name not in PER_ENTRY:
-                    parts[name] = np.broadcast_to(array[..., None], shape) if pieces > 1 else array
+                    parts[name] = self._for_each(pieces, array)
                     continue
                 if name in flat:
                     part = flat[name][..., first:end]
@@ -197,7 +205,7 @@ class Steps(NamedTuple):
 
     @np.errstate(all="ignore")
     def run(self, arrays: Arrays) -> None:
-        for rows in self._rows(arrays):
+        for rows in () if row_core.run(self, arrays) else self._rows(arrays):
             rows.run()
 
     def _with_summary(self, arrays: Arrays) -> dict[str, Array]:
@@ -207,7 +215,7 @@ class Steps(NamedTuple):
     @np.errstate(all="ignore")
     def summarise(self, arrays: Arrays) -> Array:
         arrays = self._with_summary(arrays)
-        for rows in self._rows(arrays):
+        for rows in () if row_core.run(self, arrays) else self._rows(arrays):
             summary = rows.arrays.pop("summary")
             summary[...] = rows.summarise()
         return arrays["summary"]
@@ -223,5 +231,6 @@ class Steps(NamedTuple):
     @np.errstate(all="ignore")
     def finish(self, arrays: Arrays, summary: Array) -> None:
         """Fill the outputs among the arrays. Only `out` needs the entries."""
-        for rows in self._rows({**arrays, "summary": summary}):
+        arrays = {**arrays, "summary": summary}
+        for rows in () if row_core.run(self, arrays) else self._rows(arrays):
             rows.finish(rows.arrays.pop("summary"))

@@ -1,4 +1,7 @@
-"""The cross entropy with its options. They make a target for each entry, a block at a time."""
+"""The cross entropy with its options, as the operands of TARGET_LOSS.
+
+csrc/python/losses.h does the same for the usual calls, to the same bits.
+"""
 
 import functools
 import math
@@ -7,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from .._backends.compiling import no_fork
 from .._backends.cutting import cuts
-from .._catalogue import ROW_KERNELS, TARGET_LOSS
+from .._catalogue import PER_ENTRY, ROW_KERNELS, TARGET_LOSS
 from . import arguments as _arguments
 from . import dtypes as _dtypes
 from . import loss_options, routes
@@ -19,13 +23,6 @@ from .row_options import COMPANIONS, read_temperature
 
 #: The targets of one block stay in the second cache.
 _BLOCK_BYTES = 1 << 19
-
-_OPERANDS = ("x", "b", "row_grad", "axis", "where", "temperature", "out", "pair")
-_target_loss = shortcut(
-    ROW_KERNELS[TARGET_LOSS.name],
-    _OPERANDS,
-    lambda given: RowCall(ROW_KERNELS[TARGET_LOSS.name], given).run(given["out"]),
-)
 
 
 class LossCall:
@@ -87,14 +84,10 @@ class LossCall:
         factor = grad.reshape(()) if single else rows.per_row(grad, "grad")
         if wants_gradient and self.reduction == "mean":
             factor = np.where(factor == 0, 0, factor.astype(FLOAT64) / divisor)
-        factor = np.full(self.row_shape, factor, working)
-        if self.live is not True:
-            factor = np.where(self.live, factor, working.type(0))
-
         gradient = self._room(out) if wants_gradient else None
         losses = np.zeros(self.row_shape, working)
         if math.prod(rows.shape):
-            self._fill(factor, losses, gradient)
+            self._fill(np.asarray(factor, working), losses, gradient)
         if out is not None:
             gradient = out if np.may_share_memory(gradient, out) else deliver(gradient, out)
         elif gradient is not None:
@@ -115,113 +108,66 @@ class LossCall:
                 return room
         return _arguments.empty_like(_spread(self.entries["logits"], shape), self.dtype)
 
-    def _blocks(self, arrays: Mapping[str, Any], most: int) -> Iterator[dict[str, Array]]:
-        """Yield the parts for at most so many rows, with the classes on the last axes."""
-        rows = self.rows
-        strides = _spread(self.entries["logits"], rows.shape).strides
-        others = sorted(set(range(rows.ndim)) - set(rows.axes), key=lambda k: -abs(strides[k]))
-        views, order = {}, (*others, *rows.axes)
-        for name, array in arrays.items():
-            whole = name in self.entries or name == "gradient"
-            view = _spread(array, rows.shape if whole else self.row_shape).transpose(order)[None]
-            views[name] = (view if rows.axes else view[..., None]) if whole else view
-        whole_call = most == math.prod(self.row_shape)
-        for cut in [...] if whole_call else cuts((1, *(rows.shape[k] for k in others)), most):
-            yield {name: view[cut] for name, view in views.items()}
-
     def _fill(self, factor: Array, losses: Array, gradient: Array | None) -> None:
-        rows, working = self.rows, self.working
-        arrays: dict[str, Any] = {**self.entries, "factor": factor, "losses": losses}
-        if gradient is not None:
-            arrays["gradient"] = gradient
-        if self.temperature.ndim:
-            arrays["temperature"] = self.temperature
-        even = np.asarray(self.smoothing / np.maximum(self.classes, 1), working)
-        if even.ndim and self.smoothing:
-            arrays["even"] = even
+        given = {"x": self.entries["logits"], "where": self.entries.get("where"), "out": gradient}
+        given |= {"temperature": self.temperature, "row_grad": factor, "result": losses}
+        arrays = {
+            name: _spread(array, self.rows.shape if name in PER_ENTRY else self.row_shape)
+            for name, array in given.items()
+            if array is not None
+        }
         if self.labels is not None:
-            arrays |= {"class": self.labels, "share": self.shares * (1 - self.smoothing)}
-            if "where" in arrays:
-                at_label = rows.entries_at(rows.locate(self.labels))
-                arrays["lost"] = self.live & ~_spread(arrays["where"], rows.shape)[at_label]
-        most = min(losses.size, max(1, _BLOCK_BYTES // working.itemsize // rows.length))
-        logits = _spread(arrays["logits"], rows.shape)
-        steps = [(abs(s), k) for k, s in enumerate(logits.strides) if s and rows.shape[k] > 1]
-        targets = _Targets(self, most, across=bool(steps) and min(steps)[1] not in rows.axes)
-        if self.labels is not None and "even" not in arrays:
-            targets.table[...] = self.weight * even.flat[0]
+            self._against_labels(self.labels, arrays)
+            return
+        arrays["row_grad"] = np.where(self.live, arrays["row_grad"], 0)
+        arrays["b"] = _spread(self.entries["labels"], self.rows.shape)
+        plain = not self.smoothing and (self.weight == 1).all()
+        for block in [arrays] if plain else self._weighed_blocks(arrays):
+            self._run(block)
 
-        rank = max(1, len(rows.axes))
-        for block in self._blocks(arrays, most):
-            x = _arguments.clean(_arguments.clean(block["logits"], self.dtype), working)
-            where, out = block.get("where"), block.get("gradient")
-            shape = x.shape[: x.ndim - rank]
-            t = targets.of(block, x.shape, block.get("even", even.flat[0]))
-            if lost := "lost" in block and block["lost"].any():  # Such a label has p = 0.
-                hole = targets.at_labels(block["lost"]).reshape(x.shape)
-                x, where = np.where(hole, -np.inf, x), where | hole
-            direct = out is not None and out.dtype == working
-            temperature = block.get("temperature")
-            pull, loss = _target_loss(
-                x,
-                t,
-                block["factor"].reshape(shape),
-                tuple(range(-rank, 0)),
-                where,
-                float(self.temperature)
-                if temperature is None
-                else temperature.reshape(*shape, *[1] * rank),
-                out if direct else None,
-                True,
-            )
-            block["losses"][...] = loss.reshape(block["losses"].shape)
-            if lost:
-                pull[hole] = 0
-            if out is not None and not direct:
-                out[...] = pull
+    def _run(self, arrays: Mapping[str, Array]) -> None:
+        with no_fork():
+            from .._backends.row_steps import Steps, choose_program
 
+        operands = {name.replace("picked", "labels") for name in arrays}
+        Steps(choose_program(TARGET_LOSS.name, operands), self.rows.axes, self.dtype).run(arrays)
 
-class _Targets:
-    """weight * ((1 - smoothing) * labels + even), in a table that is laid out as the logits are."""
+    def _against_labels(self, labels: Array, arrays: dict[str, Array]) -> None:
+        rows, weight = self.rows, self.weight.astype(FLOAT64)
+        spread = (weight * (self.smoothing / rows.length)).astype(self.working)
+        if self.smoothing:
+            arrays["b"] = _spread(rows.per_class(spread), rows.shape)
+        shares = arrays["shares"] = np.empty((*self.row_shape, 3), self.working)
+        shares[..., 0] = (weight * (1 - self.smoothing)).take(labels)
+        shares[..., 1] = self.live * (rows.length / np.maximum(self.classes, 1))
+        shares[..., 2] = spread.take(labels)
 
-    def __init__(self, call: LossCall, rows: int, across: bool) -> None:
-        length = call.rows.length
-        self.call, self.flat = call, np.empty(rows * length, call.working)
-        self.table = self.flat.reshape(rows, length, order="F" if across else "C")
-        self.starts, self.step = (
-            (np.arange(rows), rows) if across else (np.arange(0, rows * length, length), 1)
-        )
-        #: Where the last block had its labels, and what the table held there before.
-        self.places, self.before = self.starts[:0], self.flat[:0]
+        index = rows.entries_at(rows.locate(labels))
+        kept = arrays["where"][index] if "where" in arrays else True
+        picked = _arguments.clean(np.array(arrays["x"][index]), self.dtype)
+        arrays["picked"] = np.where(kept, picked, self.dtype.type(-np.inf))
+        if "out" in arrays:
+            arrays["sign"] = np.empty(self.row_shape, self.dtype)
+        self._run(arrays)
+        if "out" in arrays:
+            arrays["out"][index] = np.where(kept, arrays["sign"], self.dtype.type(0))
 
-    def of(self, block: Mapping[str, Array], shape: tuple[int, ...], even: Any) -> Array:
-        call, table = self.call, self.table[: block["losses"].size]
-        targets, even = table.reshape(shape), even.reshape(-1, 1)
-        if "labels" in block:
-            if not call.smoothing and (call.weight == 1).all():
-                return _arguments.clean(block["labels"], call.working)
-            np.multiply(block["labels"], 1 - call.smoothing, out=targets, dtype=call.working)
-            table += even
-            table *= call.weight
-            return targets
-        if "even" in block:
-            np.multiply(even, call.weight, out=table)
-        else:
-            self.flat[self.places] = self.before
-        classes = block["class"].reshape(-1)
-        self.places = self.starts[: len(table)] + (
-            classes * self.step if self.step > 1 else classes
-        )
-        self.before = self.flat.take(self.places)
-        spread = self.before * ~block["lost"].reshape(-1) if "lost" in block else self.before
-        self.flat[self.places] = spread + block["share"].reshape(-1)
-        return targets
-
-    def at_labels(self, flags: Array) -> Array:
-        """Return a table that has each row's flag at its label."""
-        table = np.zeros_like(self.table, bool)
-        table.ravel("K")[self.places] = flags.reshape(-1)
-        return table[: flags.size]
+    def _weighed_blocks(self, arrays: Mapping[str, Array]) -> Iterator[dict[str, Array]]:
+        """Yield some rows at a time, with weight * ((1 - smoothing) * b + even) in place of b."""
+        rows, working, strides = self.rows, self.working, arrays["x"].strides
+        even = np.asarray(self.smoothing / np.maximum(self.classes, 1), working)
+        even, weight = _spread(even, self.row_shape), rows.per_class(self.weight)
+        others = sorted(set(range(rows.ndim)) - set(rows.axes), key=lambda k: -abs(strides[k]))
+        most = max(1, _BLOCK_BYTES // working.itemsize // rows.length)
+        for cut in cuts((1, *(rows.shape[k] for k in others)), most):
+            spans = (at if isinstance(at, slice) else slice(at, at + 1) for at in cut[1:])
+            parts = dict(zip(others, spans, strict=False))
+            index = (*(parts.get(k, slice(None)) for k in range(rows.ndim)), ...)
+            block = {name: array[index] for name, array in arrays.items()}
+            targets = np.multiply(block["b"], 1 - self.smoothing, dtype=working)
+            targets += even[index]
+            targets *= weight
+            yield block | {"b": targets}
 
 
 def _spread(array: Array, shape: tuple[int, ...]) -> Array:
@@ -229,8 +175,12 @@ def _spread(array: Array, shape: tuple[int, ...]) -> Array:
 
 
 def _total(values: Array) -> Any:
-    """In float64 and in C order, so that nothing but the values has a say in its bits."""
-    return np.add.reduce(values.astype(FLOAT64, "C", copy=False).reshape(-1))
+    """In float64 and in C order, with the rounding errors added up in the same way."""
+    terms = values.astype(FLOAT64, "C", copy=False).reshape(-1)
+    sums = np.cumulative_sum(terms, include_initial=True)
+    taken = sums[1:] - sums[:-1]
+    errors = (sums[:-1] - (sums[1:] - taken)) + (terms - taken)
+    return sums[-1] + errors.cumsum()[-1] if terms.size and np.isfinite(sums[-1]) else sums[-1]
 
 
 def loss_call(function: Callable[..., Any], given: Mapping[str, Any]) -> Any:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._backends import extension
+from .._backends import extension, row_core
 from .._backends.compiling import compiling, no_fork
 from .._catalogue import PER_ENTRY, ROLES, ROW_KERNELS, RowKernel
 from . import arguments as _arguments
@@ -96,10 +96,7 @@ class RowCall:
     def _run(self, out: Array | None) -> list[Any] | None:
         """Returns None if `out` cannot be written while the inputs are read."""
         x = self.operands["x"]
-        converts = x.dtype != self.dtype and not (
-            x.flags.aligned and x.dtype.isnative and (x.dtype.name, self.dtype.name) in _MOVED
-        )
-        if not extension.lib or converts:
+        if not extension.lib or (x.dtype != self.dtype and not row_core.moves(x, self.dtype)):
             return self._run_in_steps(out)
         roles: dict[str, Any] = dict.fromkeys(ROLES) | self.operands
         if "labels" in self.operands and len(self.rows.axes) > 1:  # C counts through them in order.
@@ -158,16 +155,13 @@ class RowCall:
         if "labels" in arrays:
             index = self.rows.entries_at(self.rows.locate(arrays.pop("labels")))
             arrays["picked"] = _arguments.clean(np.array(x[index]), self.dtype)
-            arrays.setdefault("result", np.empty(self.rows.row_shape(), self.dtype))
+            if "out" in arrays:
+                arrays["sign"] = np.empty(self.rows.row_shape(), self.dtype)
         if x.size or "result" in arrays:
             self.steps().run(arrays)
         if "picked" in arrays and "out" in arrays:
-            arrays["out"][index] = arrays["result"]
+            arrays["out"][index] = arrays["sign"]
         return [arrays[name] for name in self.results]
-
-
-#: What the C core converts on the way, as (from, to).
-_MOVED = {("float32", "float64"), ("float64", "float32"), ("float16", "float32")}
 
 
 def deliver(result: Any, out: Any) -> Any:

@@ -53,6 +53,7 @@ def _program_entry(program: Program) -> str:
     layouts = [layout_of(program, fmt) for fmt in FORMATS]
     return _struct(
         partner=_bits([program.summariser.partner]),
+        labelled=_bits(program.labelled),
         extras=_bits(program.extras),
         writes=_bits(layouts[0].writes),
         keeps_terms=int(program.keeps_terms),

@@ -238,10 +238,13 @@ class Summing(Phase):
                 routine.write(*map(dict, map(zip, zip(*held, strict=True), entries)))
         made = _side_by_side(partial(self.summariser.terms, heat, frame), *columns)
         terms = dict(zip((place for entry in group for place in entry), leaves(made), strict=True))
-        if running and len(group[0]) > 2:  # So many terms at once would spill past a page of stack.
-            routine.write(self.add(group, running))
-            running = ()
-        routine.write(terms, self.add(group, running) if running else {})
+        added = self.add(group, running) if running else {}
+        # Together they would spill: past a page of stack, or in the middle of a long polynomial.
+        if len(group[0]) > 2 or (self.piece.size == 8 and routine.lanes == 4 and not self.along):
+            routine.write(added)
+            routine.write(terms)
+        else:
+            routine.write(terms, added)
         if self.program.keeps_terms:
             self._store("terms", spots, [entry[0] for entry in group])
         if spots.fresh is not None:

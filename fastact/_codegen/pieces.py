@@ -11,7 +11,7 @@ from typing import Any
 
 from .._formulas.graph import Expr, Format, constant, symbol
 from .._formulas.rows.frames import Survey, heat_of, ratio_of
-from .._formulas.rows.program import Program, Row, Summary
+from .._formulas.rows.program import Program, Row, Shares, Summary
 from .routines import Place, Routine, Word
 
 #: Matrices of the working type, but for the bytes of `where`. Each has an address and a pitch.
@@ -53,13 +53,14 @@ FIELDS = {
     "heat_step": "0 if all rows share the first vectors, else 1",
     "summary": "a block",
     "frame": "a block",
+    "shares": "a block",
     "conclusion": "a block",
     "ratio": "a block, or 0 if the terms are in the frame of the whole row",
     "work": "room for L times the summary: going along, of one vector of rows",
     "shifted": "set by `locate`: whether any row is unusual enough to need shifting",
     "unsettled": "set by `refine`: whether any row has a new frame",
 }
-BLOCKS = ("heat", "summary", "frame", "conclusion", "ratio")
+BLOCKS = ("heat", "summary", "frame", "shares", "conclusion", "ratio")
 ADDRESSES = (*BLOCKS, "numbers", "temperature", "row_grad", "picked", "result", "sign", "work")
 
 
@@ -129,7 +130,9 @@ class Layout:
         totals = blank(tuple(part.close() for part in running))
         entry = blank([heat[0]] * (2 + len(summariser.extras)))
         self.terms = summariser.terms(heat, frame, *entry)
-        self.outcome = program.conclude(Row(heat, survey, frame, *blank([heat[0]] * 5)), *totals)
+        shares: Any = blank(Shares(*[heat[0]] * 3)) if "shares" in program.labelled else ()
+        row = Row(heat, survey, frame, *blank([heat[0]] * 5))._replace(shares=shares)
+        self.outcome = program.conclude(row, *totals)
         written = (("out", program.finish), *zip(("result", "sign"), self.outcome[1:], strict=True))
         #: The outputs that the program can fill.
         self.writes = {name for name, value in written if value is not None}
@@ -138,6 +141,7 @@ class Layout:
             "heat": Block(heat),
             "summary": Block(Summary(survey, totals)),
             "frame": Block(frame),
+            "shares": Block(shares),
             "conclusion": Block(self.outcome.state if program.finish else ()),
             "ratio": Block(ratio),
         }

@@ -138,7 +138,7 @@ def _conclude(piece: Piece, other: Piece, row: Word) -> dict[Place, Expr]:
         piece.read("frame", row),
         *given,
         *map(routine.read, piece.numbers),
-    )
+    )._replace(shares=piece.read("shares", row))
     state, result, sign = piece.layout.program.conclude(known, *summary.totals)
     outputs = {piece.line("result", row): result, piece.line("sign", row): sign}
     results = {place: x for place, x in outputs.items() if x is not None}

@@ -25,7 +25,7 @@ from .libraries import library_of
 from .loop_call import LoopCall
 
 #: How many chunks' summaries one task merges.
-_FAN_IN = 8
+_FAN_IN = 32
 
 
 def handle(call: Call) -> Sequence[Any]:
@@ -147,8 +147,8 @@ def _rows(call: Call) -> list[Any]:
             rows.check_labels(call.arrays["labels"], call.options["ignore_index"])
     examples = call.run(samples)
     dtype = examples[0].dtype
-    if isinstance(call.arrays.get("temperature"), np.ndarray):
-        read_temperature(call.arrays["temperature"], working_type(dtype))
+    if not isinstance(temperature := call.arrays.get("temperature", 1.0), da.Array):
+        read_temperature(temperature, working_type(dtype))
 
     for name, value in arrays.items():
         if call.takes_per_row(name) and np.ndim(value):
@@ -244,7 +244,7 @@ def _split_rows(
 ) -> list[Any]:
     """Summarise each chunk, merge the summaries in a tree, and finish each chunk from the total."""
     axes, example = rows.axes, RowCall(call.kernel, call.options | samples)
-    tasks = split_rows.Tasks(call.name, call.options, rows, example.steps())
+    tasks = split_rows.Tasks.of(example, call.options, rows)
     for axis in axes if "labels" in arrays else ():
         positions = da.arange(rows.shape[axis], chunks=(chunks[axis],))
         arrays[axis] = positions[(..., *(None,) * (rows.ndim - 1 - axis))]

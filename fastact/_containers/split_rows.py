@@ -23,12 +23,18 @@ class Tasks(NamedTuple):
     options: Mapping[str, Any]
     rows: Geometry
     steps: Steps
+    summary_type: DType
+    #: If x is the only array: the temperature, which was checked when the graph was made.
+    temperature: Array | None
 
-    @property
-    def summary_type(self) -> DType:
-        working = working_type(self.steps.dtype)
-        numbers = [(name, working) for name in ("temperature", "picked")]
-        return np.dtype([("slots", working, (self.steps.slots,)), *numbers, ("count", np.int64)])
+    @staticmethod
+    def of(example: RowCall, options: Mapping[str, Any], rows: Geometry) -> "Tasks":
+        steps, working = example.steps(), working_type(example.dtype)
+        fields = [(name, working) for name in ("temperature", "picked")]
+        summary_type = np.dtype([("slots", working, (steps.slots,)), *fields, ("count", np.int64)])
+        temperature = example.operands["temperature"]
+        alone = example.operands.keys() == {"x", "temperature"} and not temperature.ndim
+        return Tasks(example.kernel.name, options, rows, steps, summary_type, temperature if alone else None)
 
     def _operands(self, chunks: Mapping[Any, Any]) -> dict[str, Array]:
         kernel = ROW_KERNELS[self.name]
@@ -41,6 +47,10 @@ class Tasks(NamedTuple):
                     f"{name} has masked chunks, but its meta is not a masked array; "
                     f"pass dask.array.ma.masked_array({name})"
                 )
+        x = next(iter(given.values()))
+        if self.temperature is not None and type(x) is np.ndarray:
+            shape = Geometry(x.shape, self.rows.axes).row_shape()
+            return {"x": x, "temperature": np.broadcast_to(self.temperature, shape)}
         options = {"axis": self.rows.axes, "keepdims": True}
         return RowCall(kernel, {**self.options, **given, **options}).spread()
 
@@ -97,9 +107,10 @@ class Tasks(NamedTuple):
     def entries(self, chunks: Mapping[Any, Any]) -> Array:
         operands = self._operands(chunks)
         out = operands["out"] = _arguments.empty_like(operands["x"], self.steps.dtype)
-        at_label = operands["result"] = np.empty(operands["temperature"].shape, out.dtype)
+        if "labels" in chunks:
+            operands["sign"] = np.empty(operands["temperature"].shape, out.dtype)
         self._finish(chunks["total"], operands)
         if "labels" in chunks:
             index, inside = self._labelled(chunks, out)
-            out[index] = np.where(inside, at_label, out[index])
+            out[index] = np.where(inside, operands["sign"], out[index])
         return out

@@ -14,7 +14,7 @@ from .._catalogue import PER_ENTRY, PER_ROW, ROW_KERNELS
 from .site import TABLE_SYMBOL, Site, constant_of, is_array_of, is_constant, is_number
 
 #: In the order of fastact_row_call.
-_OPERANDS = [name for name in (*PER_ENTRY, *PER_ROW) if name != "temperature"]
+_OPERANDS = (*PER_ENTRY, "row_grad", "labels", "result", "sign")
 _ROWS_WITH_IN_TABLE = 8
 
 _INT, _WORD, _MASK = ir.IntType(32), cgutils.intp_t, ir.IntType(64)

@@ -75,7 +75,7 @@ typedef enum {
     FASTACT_LOGMEANEXP_BACKWARD = 11, /* row_grad, out [where] */
     FASTACT_SOFTMAX_ENTROPY = 12, /* result [where, bias, temperature] */
     FASTACT_SOFTMAX_ENTROPY_BACKWARD = 13, /* row_grad, out [where, bias, temperature] */
-    FASTACT_TARGET_LOSS = 14, /* b, row_grad, out [where, temperature, result] */
+    FASTACT_TARGET_LOSS = 14, /* row_grad, result [b, labels, shares, where, temperature, out] */
 } fastact_row_function;
 
 /* `data` is NULL for an absent operand. `strides` has `ndim` entries, or is NULL for C order. */

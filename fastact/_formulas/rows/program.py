@@ -95,6 +95,16 @@ def merge(summariser: Summariser, heat: Heat, a: Summary, b: Summary) -> Summary
     return Summary(survey, tuple(x.reframed(first).fold(y.reframed(second)) for x, y in pairs))
 
 
+class Shares(NamedTuple):
+    """How a row's label is weighed. The targets are `share` at the label, plus `even` times b."""
+
+    share: Expr
+    #: 0 if the row is ignored.
+    even: Expr
+    #: b at the label.
+    own: Expr
+
+
 class Row(NamedTuple):
     """What a conclusion is drawn from, beside the totals."""
 
@@ -108,13 +118,14 @@ class Row(NamedTuple):
     #: One weight for all entries, and the logarithm of its magnitude.
     weight: Expr
     log_weight: Expr
+    shares: Shares | None = None
 
 
 class Conclusion(NamedTuple):
     #: Whatever `finish` needs.
     state: Any = ()
-    #: For a backward pass with labels, this is the gradient of the labelled entry.
     result: Expr | None = None
+    #: With labels, this is the output at the labelled entry.
     sign: Expr | None = None
 
 
@@ -130,6 +141,8 @@ class Program(NamedTuple):
     finish_usual: Callable[..., Expr] | None = None
     #: Which of EXTRAS `finish` gets, the summariser's among them. Such a bias is not added to x.
     extras: tuple[str, ...] = ()
+    #: Which of `labels` and `shares` it is for.
+    labelled: tuple[str, ...] = ()
 
 
 @functools.cache
