@@ -41,6 +41,14 @@ typedef union {
     double twice;
 } fa_number;
 
+static inline double fa_get(const void *from, size_t size) {
+    return size == 4 ? *(const float *)from : *(const double *)from;
+}
+
+static inline void fa_put(void *to, size_t size, double value) {
+    size == 4 ? (void)(*(float *)to = (float)value) : (void)(*(double *)to = value);
+}
+
 static inline bool fa_is_float(int dtype) { return (unsigned)dtype <= FASTACT_BFLOAT16; }
 
 /* ---- pool.c ---- */
@@ -92,6 +100,14 @@ typedef struct {
     int dtypes[FA_MAX_OPERANDS];
     fa_axis few[FA_AXES_ROOM(4)]; /* Or they are on the heap. */
 } fa_call;
+
+/* The entries in a row, or the rows. */
+static inline size_t fa_count(const fa_call *call, bool along) {
+    size_t count = 1;
+    for (int d = 0; d < call->ndim; d++)
+        if ((call->along >> d & 1) == along) count *= call->axes[d].length;
+    return count;
+}
 
 /* Whatever it returns, fa_end_call() must follow. */
 fastact_status fa_begin_call(fa_call *call, int ndim, const ptrdiff_t *shape);

@@ -59,33 +59,31 @@ static bool bind_input(fa_binding *binding, fa_row_call *call, int k, bool keepd
     }
 }
 
-static void add_kept(const fa_axis *axis, int ndim, const char *where, char *counts) {
+static void add_kept(const fa_axis *axis, int ndim, const char *where, int k, char *counts) {
     for (size_t i = 0; ndim && i < axis->length; i++)
-        add_kept(axis + 1, ndim - 1, where + (ptrdiff_t)i * axis->strides[FA_WHERE],
-                 counts + (ptrdiff_t)i * axis->strides[FA_ROW_GRAD]);
+        add_kept(axis + 1, ndim - 1, where + (ptrdiff_t)i * axis->strides[FA_WHERE], k,
+                 counts + (ptrdiff_t)i * axis->strides[k]);
     if (!ndim) *(double *)counts += *where != 0;
 }
 
-/* A function that needs a `row_grad` and has no such argument gets how many entries are kept. */
-static bool bind_counts(fa_binding *binding, int working) {
+/* Make operand k of how many entries each row keeps. */
+static bool bind_counts(fa_binding *binding, int k, int working) {
     fa_call *call = binding->call;
     const bool masked = call->present & FA_BIT(FA_WHERE);
-    fa_value *counts = &binding->values[FA_ROW_GRAD];
+    fa_value *counts = &binding->values[k];
     npy_intp shape[FASTACT_MAX_DIMS];
-    *counts = (fa_value){.number.twice = 1};
-    for (int d = 0; d < call->ndim; d++) {
+    *counts = (fa_value){.number.twice = (double)fa_count(call, true)};
+    for (int d = 0; d < call->ndim; d++)
         shape[d] = call->along >> d & 1 ? 1 : (npy_intp)call->axes[d].length;
-        counts->number.twice *= call->along >> d & 1 ? (double)call->axes[d].length : 1;
-    }
     if (masked) {
         if (binding->size > FA_BRIEF) return false;
         if (!(counts->array = (void *)PyArray_ZEROS(call->ndim, shape, NPY_DOUBLE, 0)))
             return false;
         counts->type = PyArray_DESCR(counts->array);
-        binding->read |= FA_BIT(FA_ROW_GRAD);
+        binding->read |= FA_BIT(k);
     }
-    if (!fa_take(binding, FA_ROW_GRAD, working, FA_ROUNDED, 0)) return false;
-    if (masked) add_kept(call->axes, call->ndim, call->data[FA_WHERE], call->data[FA_ROW_GRAD]);
+    if (!fa_take(binding, k, working, FA_ROUNDED, 0)) return false;
+    if (masked) add_kept(call->axes, call->ndim, call->data[FA_WHERE], k, call->data[k]);
     return true;
 }
 
@@ -106,6 +104,8 @@ static bool run(const fa_row_kernel *kernel, fa_row_call *call, size_t size) {
         Py_DECREF(address);
     }
 }
+
+#include "losses.h"
 
 static FA_APART bool attempt(fa_binding *binding, fa_row_call *call,
                                               const fa_row_kernel *kernel, PyObject *order,
@@ -142,8 +142,10 @@ static FA_APART bool attempt(fa_binding *binding, fa_row_call *call,
     operands->per_row = FA_PER_ROW;
     FA_EACH_BIT(k, binding->read)
         if (!bind_input(binding, call, k, keepdims, checked)) return false;
+    if (roles[FA_ROLE_REDUCTION] && !checked) return run_loss(binding, call, kernel, roles, pair);
+    /* A function that needs a `row_grad` and has no such argument gets the counts. */
     if ((kernel->needs & FA_BIT(FA_ROW_GRAD) && !roles[FA_ROW_GRAD] &&
-         !bind_counts(binding, call->working)) ||
+         !bind_counts(binding, FA_ROW_GRAD, call->working)) ||
         kernel->needs & ~operands->present & ~FA_BIT(kernel->results[0]))
         return false;
     for (int k = 0; k < 1 + (pair && kernel->results[1] >= 0); k++) {

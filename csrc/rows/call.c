@@ -133,9 +133,7 @@ static int check_and_run(const fa_row_kernel *kernel, fa_row_call *call) {
         !is_positive(fabs(call->weight), call->working, false) ||
         (refines && (call->scale != 1 || call->weight != 1)))
         return FASTACT_BAD_VALUE;
-    size_t rows = 1, length = 1;
-    for (int d = 0; d < operands->ndim; d++)
-        *(operands->along >> d & 1 ? &length : &rows) *= operands->axes[d].length;
+    const size_t rows = fa_count(operands, false), length = fa_count(operands, true);
     if (!rows) return FASTACT_OK;
 
     /* A scale needs what takes a bias, and a temperature is given one way or the other. */

@@ -29,11 +29,6 @@ static char *take(uintptr_t *cursor, size_t bytes) {
     return start;
 }
 
-static void put(const fa_plan *plan, void *to, size_t index, double value) {
-    plan->size == 4 ? (void)(((float *)to)[index] = (float)value)
-                    : (void)(((double *)to)[index] = value);
-}
-
 /* Divide the memory from `cursor` among a worker's parts, and return where it ends. */
 static uintptr_t lay_out(Worker *worker, const fa_plan *plan, uintptr_t cursor) {
     const size_t vector = plan->routines->vector;
@@ -85,12 +80,12 @@ static void set_up(Worker *worker, const fa_plan *plan) {
     lay_out(worker, plan, (uintptr_t)worker + FA_ROUND_UP(sizeof *worker, FA_CACHE_LINE));
     fa_piece *piece = &worker->slots[0].piece;
     const fa_row_call *call = plan->call;
-    const size_t vector = plan->routines->vector;
-    for (size_t lane = 0; lane < vector; lane++) {
-        put(plan, piece->temperature, lane, call->temperature);
-        put(plan, piece->numbers, lane, call->scale);
-        put(plan, piece->numbers, vector + lane, call->weight);
-        put(plan, piece->numbers, 2 * vector + lane, 0);
+    const size_t size = plan->size, bytes = plan->routines->vector * size;
+    for (size_t at = 0; at < bytes; at += size) {
+        fa_put(piece->temperature + at, size, call->temperature);
+        fa_put(piece->numbers + at, size, call->scale);
+        fa_put(piece->numbers + bytes + at, size, call->weight);
+        fa_put(piece->numbers + 2 * bytes + at, size, 0);
     }
     piece->rows = 1;
     if (call->weight != 1) plan->routines->weigh(piece, NULL, NULL);

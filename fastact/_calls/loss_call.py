@@ -23,6 +23,15 @@ from .row_options import COMPANIONS, read_temperature
 
 #: The targets of one block stay in the second cache.
 _BLOCK_BYTES = 1 << 19
+#: What each argument of the forward pass is to the shortcut.
+_FORWARD_ROLES = {
+    "logits": "x",
+    **{name: name for name in ("labels", "axis")},
+    "weight": "class_weights",
+    **{name: name for name in ("ignore_index", "label_smoothing", "where", "temperature", "reduction")},
+    "return_grad": "pair",
+    **{name: name for name in ("out", "dtype", "dim")},
+}
 
 
 class LossCall:
@@ -93,7 +102,7 @@ class LossCall:
         elif gradient is not None:
             gradient = gradient if gradient.ndim else gradient[()]
         loss = losses.squeeze(rows.axes) if self.reduction == "none" else _total(losses) / divisor
-        return np.asarray(loss).astype(self.dtype, copy=False)[()], gradient
+        return np.asarray(loss, working).astype(self.dtype, copy=False)[()], gradient
 
     def _room(self, out: Any) -> Array:
         """Return `out`, if writing a block of it leaves the inputs' later blocks as they are."""
@@ -189,6 +198,7 @@ def loss_call(function: Callable[..., Any], given: Mapping[str, Any]) -> Any:
     forward = kernel.role == "forward"
     if forward and out is not None and not given["return_grad"]:
         raise TypeError("out takes the gradient, so it needs return_grad=True")
+    given = given if forward else {**given, "return_grad": False}
     if route := routes.find(*[given[name] for name in kernel.arguments], out, dim=given["dim"]):
         return route.rows(function, *[given[name] for name in parameters_of(function)])
     if loss_options.is_plain(given):
@@ -206,3 +216,17 @@ def plain_call(function: Callable[..., Any], *names: str) -> Callable[..., Any]:
         names,
         lambda given: loss_call(function, {**(function.__kwdefaults__ or {}), **given}),
     )
+
+
+def full_call(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Return what takes the grad, and then the forward pass's arguments in order.
+
+    It returns what the forward pass does, with the gradient weighted by that grad.
+    """
+    names = ("grad", *_FORWARD_ROLES)
+
+    def general(given: dict[str, Any]) -> Any:
+        result = loss_call(function, dict(zip(names, given.values(), strict=True)))
+        return result if ROW_KERNELS[function.__name__].role == "forward" else (None, result)
+
+    return shortcut(ROW_KERNELS[TARGET_LOSS.name], ("row_grad", *_FORWARD_ROLES.values()), general)

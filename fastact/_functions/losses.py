@@ -6,7 +6,7 @@ from typing import Any, Literal
 from numpy.typing import ArrayLike, DTypeLike
 
 from .._calls.geometry import LAST, Axis
-from .._calls.loss_call import loss_call, plain_call
+from .._calls.loss_call import full_call, plain_call
 
 # Defaults that a plain call can tell by identity, which is quick and safe for any argument.
 _ZERO, _ONE = 0.0, 1.0
@@ -74,7 +74,8 @@ def softmax_cross_entropy(
         and return_grad is False
     ):
         return _forward(logits, labels, axis, dtype, dim)
-    return loss_call(softmax_cross_entropy, locals())
+    options = weight, ignore_index, label_smoothing, where, temperature, reduction
+    return _full_forward(_ONE, logits, labels, axis, *options, return_grad, out, dtype, dim)
 
 
 def softmax_cross_entropy_backward(
@@ -111,10 +112,13 @@ def softmax_cross_entropy_backward(
         and reduction is _NONE
     ):
         return _backward(grad, logits, labels, axis, out, dim)
-    return loss_call(softmax_cross_entropy_backward, locals() | {"return_grad": False})
+    options = weight, ignore_index, label_smoothing, where, temperature, reduction
+    return _full_backward(grad, logits, labels, axis, *options, True, out, None, dim)[1]
 
 
 _forward = plain_call(softmax_cross_entropy, "logits", "labels", "axis", "dtype", "dim")
 _backward = plain_call(
     softmax_cross_entropy_backward, "grad", "logits", "labels", "axis", "out", "dim"
 )
+_full_forward = full_call(softmax_cross_entropy)
+_full_backward = full_call(softmax_cross_entropy_backward)
