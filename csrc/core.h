@@ -101,6 +101,18 @@ typedef struct {
     fa_axis few[FA_AXES_ROOM(4)]; /* Or they are on the heap. */
 } fa_call;
 
+/* Where an index leads in operand k, if it counts in C order through the axes that are `chosen`. */
+static inline ptrdiff_t fa_offset(const fa_axis *axes, int count, uint64_t chosen, int k,
+                                  size_t index) {
+    ptrdiff_t offset = 0;
+    for (int d = count; index && d--;) {
+        if (!(chosen >> d & 1)) continue;
+        offset += (ptrdiff_t)(index % axes[d].length) * axes[d].strides[k];
+        index /= axes[d].length;
+    }
+    return offset;
+}
+
 /* The entries in a row, or the rows. */
 static inline size_t fa_count(const fa_call *call, bool along) {
     size_t count = 1;
@@ -218,7 +230,7 @@ typedef struct {
 /* One for each fastact_row_function. */
 typedef struct {
     unsigned needs, takes; /* Bits of operands. */
-    int results[2]; /* Operands, or -1. */
+    int results[2];        /* Operands, or -1. */
     int first_program, programs;
 } fa_row_kernel;
 
@@ -226,7 +238,8 @@ extern fa_program fa_programs[FA_PROGRAM_COUNT];
 extern const fa_row_kernel fa_row_kernels[FA_ROW_KERNEL_COUNT];
 
 /* A call's operands are numbered from FA_X, and FA_PER_ROW has the bits of those with a value per
- * row. The shares and the summary have several, side by side. The data are floats of any width, but for 16-bit ones where the working type is float64. */
+ * row. The shares and the summary have several, side by side. The data are floats of any width, but
+ * for 16-bit ones where the working type is float64. */
 typedef struct {
     fa_call operands;
     int working, backend;

@@ -198,7 +198,12 @@ ROLES = (
 _FUSED = ("where", "bias", "temperature")
 #: The cross entropy against targets `b`, labels with their `shares`, or both, and its gradient.
 TARGET_LOSS = RowFunction(
-    "target_loss", LOSS_ULP, (14,), ("result", "out"), ("b", "labels", "shares", "where", "temperature"), ("row_grad",)
+    "target_loss",
+    LOSS_ULP,
+    (14,),
+    ("result", "out"),
+    ("b", "labels", "shares", "where", "temperature"),
+    ("row_grad",),
 )
 
 ROW_FUNCTIONS = {

@@ -22,7 +22,9 @@ static inline void add_to(Total *total, double term) {
     total->high = high;
 }
 
-static double value_of(Total total) { return isfinite(total.high) ? total.high + total.low : total.high; }
+static double value_of(Total total) {
+    return isfinite(total.high) ? total.high + total.low : total.high;
+}
 
 static bool read_loss(Loss *loss, fa_binding *binding, Roles roles, int working) {
     static const char *const names[] = {"none", "sum", "mean"};
@@ -34,7 +36,8 @@ static bool read_loss(Loss *loss, fa_binding *binding, Roles roles, int working)
     if (!PyUnicode_CheckExact(name) || (loss->ignores && !PyLong_CheckExact(ignored)) ||
         !fa_read(binding, FA_ROLE_LABEL_SMOOTHING, roles[FA_ROLE_LABEL_SMOOTHING], false))
         return false;
-    while (loss->reduction < REDUCTIONS && PyUnicode_CompareWithASCIIString(name, names[loss->reduction]))
+    while (loss->reduction < REDUCTIONS &&
+           PyUnicode_CompareWithASCIIString(name, names[loss->reduction]))
         loss->reduction++;
     loss->ignored = loss->ignores ? PyLong_AsLongLong(ignored) : 0;
     loss->smoothing = smoothing->number.twice;
@@ -43,16 +46,19 @@ static bool read_loss(Loss *loss, fa_binding *binding, Roles roles, int working)
     if (PyErr_Occurred()) return false;
     if (is_given(roles[FA_ROLE_CLASS_WEIGHTS])) {
         if (!fa_read(binding, FA_ROLE_CLASS_WEIGHTS, roles[FA_ROLE_CLASS_WEIGHTS], true) ||
-            PyArray_NDIM(weights->array) != 1 || (size_t)PyArray_SIZE(weights->array) != loss->length ||
+            PyArray_NDIM(weights->array) != 1 ||
+            (size_t)PyArray_SIZE(weights->array) != loss->length ||
             !(fa_dtype_of(weights->type) == working || convert(weights, working)) ||
             !PyArray_ISALIGNED(weights->array))
             return false;
         loss->weights = PyArray_DATA(weights->array);
         loss->weight_step = PyArray_STRIDE(weights->array, 0);
     }
-    PyArrayObject *labels = binding->values[FA_LABELS].array, *grad = binding->values[FA_ROW_GRAD].array;
-    return loss->reduction < REDUCTIONS && !smoothing->array && loss->smoothing >= 0 && loss->smoothing <= 1 &&
-           PyArray_IS_C_CONTIGUOUS(labels) && (size_t)PyArray_SIZE(labels) == loss->rows &&
+    PyArrayObject *labels = binding->values[FA_LABELS].array,
+                  *grad = binding->values[FA_ROW_GRAD].array;
+    return loss->reduction < REDUCTIONS && !smoothing->array && loss->smoothing >= 0 &&
+           loss->smoothing <= 1 && PyArray_IS_C_CONTIGUOUS(labels) &&
+           (size_t)PyArray_SIZE(labels) == loss->rows &&
            !(loss->reduction && grad && PyArray_NDIM(grad));
 }
 
@@ -102,7 +108,8 @@ static FA_APART bool run_loss(fa_binding *binding, fa_row_call *call, const fa_r
     for (size_t k = 0; k < classes; k++) {
         const char *weight = loss.weights + (ptrdiff_t)k * loss.weight_step;
         ran &= fa_is_positive(weight, working, true);
-        fa_put(spread + k * size, size, fa_get(weight, size) * (loss.smoothing / (double)loss.length));
+        fa_put(spread + k * size, size,
+               fa_get(weight, size) * (loss.smoothing / (double)loss.length));
     }
     fa_number factor;
     if (ran && loss.reduction) {
@@ -114,17 +121,21 @@ static FA_APART bool run_loss(fa_binding *binding, fa_row_call *call, const fa_r
     fa_bind(operands, FA_SHARES, shares, working, ndim, NULL, NULL, 0);
     for (int d = 0; d < ndim; d++) operands->axes[d].strides[FA_SHARES] *= 3;
     if (loss.smoothing)
-        fa_bind(operands, FA_B, spread, working, classes > 1 ? __builtin_popcountll(operands->along) : 0,
-                NULL, NULL, ~operands->along);
+        fa_bind(operands, FA_B, spread, working,
+                classes > 1 ? __builtin_popcountll(operands->along) : 0, NULL, NULL,
+                ~operands->along);
 
-    ran = ran && fa_give(binding, FA_RESULT, Py_None, loss.reduction ? ~(uint64_t)0 : operands->along, false) &&
+    ran = ran &&
+          fa_give(binding, FA_RESULT, Py_None, loss.reduction ? ~(uint64_t)0 : operands->along,
+                  false) &&
           (!pair || fa_give(binding, FA_OUT, roles[FA_OUT], 0, false));
     const fa_panel result = {operands->data[FA_RESULT], 0, 0, binding->dtype};
     if (loss.reduction) fa_bind(operands, FA_RESULT, losses, working, ndim, NULL, NULL, 0);
     ran = ran && run(kernel, call, binding->size);
     if (ran && loss.reduction) {
         Total total = {0, 0};
-        for (size_t row = 0; row < loss.rows; row++) add_to(&total, fa_get(losses + row * size, size));
+        for (size_t row = 0; row < loss.rows; row++)
+            add_to(&total, fa_get(losses + row * size, size));
         fa_put(losses, size, value_of(total) / divisor);
         fa_row_units[fa_best_c_backend()][working]->scatter((fa_lines){losses, 0}, &result, 1, 1);
     }

@@ -99,3 +99,52 @@ void fa_move(const fa_plan *plan, const fa_tile *tile, int k, fa_lines lines, si
         lines.at += (ptrdiff_t)(length * block) * (across ? lines.pitch : size);
     }
 }
+
+/* If `plain`, there is one axis of entries and no mask. */
+static inline __attribute__((always_inline)) void copy_labelled(const fa_plan *plan,
+                                                                const fa_tile *tile, int k,
+                                                                char *dense, size_t size,
+                                                                bool plain) {
+    static const union {
+        uint64_t twice;
+        uint32_t single;
+        uint16_t half;
+    } lowest[] = {{.single = 0xff800000}, {0xfffull << 52}, {.half = 0xfc00}, {.half = 0xff80}};
+    const fa_call *call = &plan->call->operands;
+    const fa_axis *rows = plan->rows + plan->beside;
+    const int count = plan->row_axes - plan->beside;
+    const fa_axis run = rows[count - 1];
+    const ptrdiff_t step = plan->entries->strides[k];
+#define ROW(k) (tile->at[k] + fa_offset(rows, count, -1, k, row))
+#define ENTRY(k) \
+    (ROW(k) + fa_offset(call->axes, call->ndim, call->along, k, *(const uint64_t *)labels))
+    for (size_t row = 0; row < tile->rows;) {
+        const char *labels = ROW(FA_LABELS);
+        char *start = ROW(k);
+        for (const size_t end = FA_MIN(row + run.length, tile->rows); row < end; row++) {
+            char *entry = plain ? start + *(const int64_t *)labels * step : ENTRY(k);
+            if (plain || !fa_has(plan, FA_WHERE) || *ENTRY(FA_WHERE))
+                k == FA_X ? memcpy(dense, entry, size) : memcpy(entry, dense, size);
+            else if (k == FA_X)
+                memcpy(dense, &lowest[call->dtypes[k]], size);
+            labels += run.strides[FA_LABELS], start += run.strides[k], dense += size;
+        }
+    }
+}
+
+void fa_move_labelled(const fa_plan *plan, const fa_tile *tile, int k, char *line, char *spare) {
+    const fa_call *call = &plan->call->operands;
+    const fa_panel unconverted = {spare, 0, (ptrdiff_t)fa_itemsize(call->dtypes[k]),
+                                  call->dtypes[k]};
+    if (call->dtypes[k] == plan->call->working && !(call->along & (call->along - 1)) &&
+        !fa_has(plan, FA_WHERE)) {
+#define PLAIN(k)                                                  \
+    plan->size == 4 ? copy_labelled(plan, tile, k, line, 4, true) \
+                    : copy_labelled(plan, tile, k, line, 8, true)
+        k == FA_X ? PLAIN(FA_X) : PLAIN(FA_OUT);
+        return;
+    }
+    if (k == FA_OUT) plan->unit->scatter((fa_lines){line, 0}, &unconverted, 1, tile->rows);
+    copy_labelled(plan, tile, k, spare, (size_t)unconverted.inner, false);
+    if (k == FA_X) plan->unit->gather((fa_lines){line, 0}, &unconverted, 1, tile->rows);
+}

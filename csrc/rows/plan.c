@@ -211,11 +211,9 @@ fa_tile fa_tile_at(const fa_plan *plan, size_t index) {
     fa_tile tile;
     tile.beside = FA_MIN(plan->tile_length, beside->length - first);
     tile.rows = tile.beside * plan->inner_rows;
+    const size_t slower = plan->beside ? index / plan->tiles_beside : 0;
     FA_EACH_BIT(k, plan->present)
-        tile.at[k] = plan->data[k] + (ptrdiff_t)first * beside->strides[k];
-    if (plan->beside) index /= plan->tiles_beside;
-    for (int d = plan->beside; d--; index /= plan->rows[d].length)
-        FA_EACH_BIT(k, plan->present)
-            tile.at[k] += (ptrdiff_t)(index % plan->rows[d].length) * plan->rows[d].strides[k];
+        tile.at[k] = plan->data[k] + (ptrdiff_t)first * beside->strides[k] +
+                     fa_offset(plan->rows, plan->beside, -1, k, slower);
     return tile;
 }

@@ -61,6 +61,9 @@ fa_tile fa_tile_at(const fa_plan *plan, size_t index);
  * operand with a value per row has one entry. */
 void fa_move(const fa_plan *plan, const fa_tile *tile, int k, fa_lines lines, size_t first,
              size_t count);
+/* The same for each row's labelled entry of x or the output. `spare` has 8 bytes for each row. One
+ * that `where` drops is -infinity in x, and stays as it is in the output. */
+void fa_move_labelled(const fa_plan *plan, const fa_tile *tile, int k, char *line, char *spare);
 
 /* The bytes of scratch that a plan needs, and running it with them. */
 size_t fa_scratch_bytes(const fa_plan *plan);

@@ -11,7 +11,9 @@ typedef struct {
     fa_piece piece;
     fa_tile tile;
     size_t first; /* Its first entry. */
-    char *z, *w, *summary;
+    char *z, *w, *summary, *labelled;
+    const char *w_source; /* With `w_rows`: what was last copied into w. */
+    size_t w_rows;
 } Slot;
 
 /* One thread's memory. `whole` stands for a tile whose rows have several pieces. */
@@ -41,7 +43,8 @@ static uintptr_t lay_out(Worker *worker, const fa_plan *plan, uintptr_t cursor) 
     const bool relates = several && plan->program->keeps_terms, keeps_all = relates && plan->held;
     worker->summary_count = !several ? 0 : keeps_all ? plan->pieces : FA_MIN(plan->pieces, BATCH);
     worker->summaries = take(&cursor, worker->summary_count * worker->summary_bytes);
-    worker->b = take(&cursor, (copied & plan->program->extras) >> FA_B & 1 ? plan->buffer_bytes : 0);
+    worker->b =
+        take(&cursor, (copied & plan->program->extras) >> FA_B & 1 ? plan->buffer_bytes : 0);
     worker->bias = take(&cursor, copied >> FA_BIAS & 1 ? plan->buffer_bytes : 0);
     worker->where = take(&cursor, copied >> FA_WHERE & 1 ? plan->buffer_bytes : 0);
     char *work = take(&cursor, (size_t)slots.summary * plan->lanes *
@@ -58,6 +61,7 @@ static uintptr_t lay_out(Worker *worker, const fa_plan *plan, uintptr_t cursor) 
         slot->summary = take(&cursor, worker->summary_bytes);
         fa_piece *piece = memset(&slot->piece, 0, sizeof *piece);
         piece->lanes = (ptrdiff_t)plan->lanes;
+        piece->slots = slots.summary;
         piece->numbers = numbers;
         piece->work = work;
         piece->heat = tempered ? take(&cursor, (size_t)slots.heat * line) : heat;
@@ -70,6 +74,8 @@ static uintptr_t lay_out(Worker *worker, const fa_plan *plan, uintptr_t cursor) 
         piece->temperature = take(&cursor, line);
         piece->row_grad = take(&cursor, fa_has(plan, FA_ROW_GRAD) ? line : 0);
         piece->picked = take(&cursor, fa_has(plan, FA_LABELS) ? line : 0);
+        slot->labelled = take(&cursor, fa_has(plan, FA_LABELS) ? rows * sizeof(double) : 0);
+        slot->w_source = NULL;
         piece->result = take(&cursor, line);
         piece->sign = take(&cursor, line);
     }
@@ -117,7 +123,6 @@ static void open_tile(const fa_plan *plan, Slot *slot, size_t index) {
     slot->tile = fa_tile_at(plan, index);
     slot->piece.rows = (ptrdiff_t)slot->tile.rows;
     move_line(plan, slot, FA_ROW_GRAD, slot->piece.row_grad);
-    move_line(plan, slot, FA_LABELS, slot->piece.picked);
     if (fa_has(plan, FA_SHARES)) move_block(plan, slot, FA_SHARES, slot->piece.shares, 3);
     move_line(plan, slot, FA_TEMPERATURE, slot->piece.temperature);
     if (fa_has(plan, FA_TEMPERATURE)) plan->routines->heat(&slot->piece, NULL, NULL);
@@ -127,6 +132,16 @@ static void conclude(const fa_plan *plan, Slot *slot) {
     plan->routines->conclude(&slot->piece, NULL, NULL);
     move_line(plan, slot, FA_RESULT, slot->piece.result);
     move_line(plan, slot, FA_SIGN, slot->piece.sign);
+}
+
+/* Pick the labelled entries of x before the sums can replace them, or put in those of the output.
+ */
+static void move_labelled(const fa_plan *plan, const Slot *slot, int k) {
+    char *line = k == FA_X ? slot->piece.picked : slot->piece.sign;
+    if (fa_has(plan, FA_LABELS) && plan->call->operands.dtypes[FA_LABELS] == FA_INT64)
+        fa_move_labelled(plan, &slot->tile, k, line, slot->labelled);
+    else if (k == FA_X)
+        move_line(plan, slot, FA_LABELS, line);
 }
 
 /* Where the walk finds operand k: in the caller's memory, or else in `buffer`. */
@@ -178,9 +193,16 @@ static void open_piece(const fa_plan *plan, Worker *worker, Slot *slot, const Sl
     if (piece->out_turned) piece->out = (fa_lines){slot->tile.at[FA_OUT], plan->inner[FA_OUT]};
     piece->x = piece->x_turned ? (fa_lines){slot->tile.at[FA_X], plan->inner[FA_X]}
                                : reach(plan, slot, FA_X, z, fetch);
-    if (plan->partner >= 0) piece->partner = reach(plan, slot, plan->partner, w, fetch);
-#define SPREAD(name, k, pitch)                                                     \
-    piece->name = reach(plan, slot, k, (fa_lines){worker->name, pitch},            \
+    if (plan->partner >=
+        0) { /* One that all tiles share is copied once, unless a mask changes it. */
+        const char *source =
+            plan->merges || fa_has(plan, FA_WHERE) ? NULL : slot->tile.at[plan->partner];
+        const bool there = source && source == slot->w_source && slot->tile.rows <= slot->w_rows;
+        piece->partner = reach(plan, slot, plan->partner, w, fetch && !there);
+        slot->w_source = source, slot->w_rows = slot->tile.rows;
+    }
+#define SPREAD(name, k, pitch)                                                      \
+    piece->name = reach(plan, slot, k, (fa_lines){worker->name, pitch},             \
                         fetch || plan->program->extras >> k & 1), /* Never held. */ \
         piece->name##_step = !(plan->direct >> k & 1) || plan->inner[k]
     if (fa_has(plan, FA_B) && plan->partner != FA_B) SPREAD(b, FA_B, pitch);
@@ -261,6 +283,7 @@ static void advance(const Stream *stream, Slot *survey, Slot *sum, Slot *finish)
     }
     walk(plan, (Slot *[]){survey, sum, finish});
     if (survey) plan->routines->locate(&survey->piece, NULL, NULL);
+    if (survey && !stream->owner) move_labelled(plan, survey, FA_X);
     for (int left = sum && plan->program->refines ? FA_RETRIES : 0; left; left--) {
         plan->routines->refine(&sum->piece, NULL, NULL);
         if (!sum->piece.unsettled) break;
@@ -270,6 +293,7 @@ static void advance(const Stream *stream, Slot *survey, Slot *sum, Slot *finish)
     if (finish && !(plan->direct & FA_BIT(FA_OUT)) && !finish->piece.out_turned)
         fa_move(plan, &finish->tile, FA_OUT, finish->piece.out, finish->first,
                 (size_t)finish->piece.count);
+    if (finish && !stream->owner) move_labelled(plan, finish, FA_OUT);
 }
 
 static void run_share(void *context, size_t share, int worker_index) {
@@ -320,6 +344,7 @@ static void run_long_rows(void *context, size_t share, int worker_index) {
         pieces.owner = owner;
         pieces.runs[FA_FINISH] = false;
         open_tile(plan, &owner->whole, tile);
+        move_labelled(plan, &owner->whole, FA_X);
         for (size_t first = 0; first < plan->pieces && !given; first += owner->summary_count) {
             const size_t end = FA_MIN(first + owner->summary_count, plan->pieces);
             share_out(&pieces, first, end, run_share, threads, worker_index);
@@ -338,6 +363,7 @@ static void run_long_rows(void *context, size_t share, int worker_index) {
         pieces.runs[FA_SUM] = !plan->held && plan->program->keeps_terms;
         pieces.runs[FA_FINISH] = true;
         share_out(&pieces, 0, plan->pieces, run_share, threads, worker_index);
+        move_labelled(plan, &owner->whole, FA_OUT);
     }
 }
 

@@ -117,7 +117,7 @@ class Block:
         if "shares" in arrays:
             self._fill("shares", arrays["shares"])
         self._set(numbers=engine.numbers[1], lanes=engine.lanes, ratio=0, heat_step=not shared)
-        self._set(rows=1 if shared else self.rows)
+        self._set(rows=1 if shared else self.rows, slots=engine.slots["summary"])
         self.run("heat")
         self._set(rows=self.rows)
 

@@ -49,7 +49,9 @@ def run(steps: "Steps", arrays: Mapping[str, np.ndarray[Any, Any]]) -> bool:
             elif array.dtype in (steps.dtype, bool) or moves(array, working):
                 k, kind = ROLES.index(name.replace("picked", "labels")), array.dtype.type.__name__
                 data = ffi.cast("void *", array.ctypes.data)
-                if not lib.fa_bind(operands, k, data, _TYPES.index(kind), x.ndim, ffi.NULL, array.strides, 0):
+                if not lib.fa_bind(
+                    operands, k, data, _TYPES.index(kind), x.ndim, ffi.NULL, array.strides, 0
+                ):
                     return False
             else:
                 return False

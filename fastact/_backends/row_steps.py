@@ -1,7 +1,7 @@
 """A row call, driven from Python in blocks of bounded size.
 
-This serves where the C core cannot: without the extension, and for input that NumPy has to convert
-on the way. Rows that are split between chunks are summarised, merged and finished in separate calls.
+This serves where the C core cannot: without the extension, and for input that NumPy has to
+convert on the way. Rows that span chunks are summarised, merged and finished in separate calls.
 """
 
 import contextlib

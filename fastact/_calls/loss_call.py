@@ -28,7 +28,10 @@ _FORWARD_ROLES = {
     "logits": "x",
     **{name: name for name in ("labels", "axis")},
     "weight": "class_weights",
-    **{name: name for name in ("ignore_index", "label_smoothing", "where", "temperature", "reduction")},
+    **{
+        name: name
+        for name in ("ignore_index", "label_smoothing", "where", "temperature", "reduction")
+    },
     "return_grad": "pair",
     **{name: name for name in ("out", "dtype", "dim")},
 }
@@ -171,7 +174,7 @@ class LossCall:
         for cut in cuts((1, *(rows.shape[k] for k in others)), most):
             spans = (at if isinstance(at, slice) else slice(at, at + 1) for at in cut[1:])
             parts = dict(zip(others, spans, strict=False))
-            index = (*(parts.get(k, slice(None)) for k in range(rows.ndim)), ...)
+            index: Any = (*(parts.get(k, slice(None)) for k in range(rows.ndim)), ...)
             block = {name: array[index] for name, array in arrays.items()}
             targets = np.multiply(block["b"], 1 - self.smoothing, dtype=working)
             targets += even[index]

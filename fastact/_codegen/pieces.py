@@ -12,7 +12,7 @@ from typing import Any
 from .._formulas.graph import Expr, Format, constant, symbol
 from .._formulas.rows.frames import Survey, heat_of, ratio_of
 from .._formulas.rows.program import Program, Row, Shares, Summary
-from .routines import Place, Routine, Word
+from .routines import Place, Routine, Word, word
 
 #: Matrices of the working type, but for the bytes of `where`. Each has an address and a pitch.
 PANELS = {
@@ -52,6 +52,7 @@ FIELDS = {
     "heat": "a block, with a vector for each slot of each vector of rows",
     "heat_step": "0 if all rows share the first vectors, else 1",
     "summary": "a block",
+    "slots": "the summary's, for a survey by itself, which many programs can then share",
     "frame": "a block",
     "shares": "a block",
     "conclusion": "a block",
@@ -131,7 +132,7 @@ class Layout:
         entry = blank([heat[0]] * (2 + len(summariser.extras)))
         self.terms = summariser.terms(heat, frame, *entry)
         shares: Any = blank(Shares(*[heat[0]] * 3)) if "shares" in program.labelled else ()
-        row = Row(heat, survey, frame, *blank([heat[0]] * 5))._replace(shares=shares)
+        row = Row(heat, survey, frame, *blank([heat[0]] * 5), shares)
         self.outcome = program.conclude(row, *totals)
         written = (("out", program.finish), *zip(("result", "sign"), self.outcome[1:], strict=True))
         #: The outputs that the program can fill.
@@ -156,6 +157,8 @@ class Piece:
     def __init__(self, routine: Routine, layout: Layout, argument: int) -> None:
         self.routine, self.layout, self.argument = routine, layout, argument
         self.size = layout.fmt.bits // 8
+        #: How far it is from one vector of rows to the next, in vectors.
+        self.pitches = {name: word(block.slots) for name, block in layout.blocks.items()}
 
     def __getitem__(self, name: str) -> Word:
         return self.routine.field(self.argument, list(FIELDS).index(name))
@@ -164,7 +167,8 @@ class Piece:
         """A block's slots for the vector of rows from `row`, or for that row `alone`."""
         lanes, slots = self.routine.lanes, self.layout.blocks[name].slots
         row = row * self["heat_step"] if name == "heat" else row
-        first = (row & -lanes) * slots + (row & (lanes - 1)) if alone else row * slots
+        pitch = self.pitches[name]
+        first = (row & -lanes) * pitch + (row & (lanes - 1)) if alone else row * pitch
         start = (self[name] + first * self.size).held
         kind: Any = "splat" if alone else "slot"
         return [Place(kind, start + k * lanes * self.size) for k in range(slots)]

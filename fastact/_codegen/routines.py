@@ -43,7 +43,7 @@ class Word:
     def __mul__(self, other: Word | int) -> Word:
         varying, constant = self.parts
         if not isinstance(other, int):
-            return Word("*", (self, other))
+            return self * other.number if other.op == "const" else Word("*", (self, other))
         return (
             (varying if other == 1 else Word("*", (varying, word(other))))
             if varying and other

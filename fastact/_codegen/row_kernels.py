@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from .._formulas.elementary import log
 from .._formulas.graph import Expr, Format, bits, constant, equal, real, select
@@ -131,14 +131,14 @@ def _merge(piece: Piece, other: Piece, row: Word) -> dict[Place, Expr]:
 
 def _conclude(piece: Piece, other: Piece, row: Word) -> dict[Place, Expr]:
     routine, summary = piece.routine, piece.read("summary", row)
-    given = [routine.read(piece.line(name, row)) for name in ("row_grad", "picked")]
+    places = [*(piece.line(name, row) for name in ("row_grad", "picked")), *piece.numbers]
+    given: list[Any] = [*map(routine.read, places), piece.read("shares", row)]
     known = Row(
         piece.read("heat", row),
         summary.survey,
         piece.read("frame", row),
         *given,
-        *map(routine.read, piece.numbers),
-    )._replace(shares=piece.read("shares", row))
+    )
     state, result, sign = piece.layout.program.conclude(known, *summary.totals)
     outputs = {piece.line("result", row): result, piece.line("sign", row): sign}
     results = {place: x for place, x in outputs.items() if x is not None}

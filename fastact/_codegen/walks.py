@@ -43,6 +43,8 @@ class _Walk:
         self.pieces = {"survey": self.surveying.piece, "sum": self.summing.piece}
         self.pieces["finish"] = self.finishing.piece
         self.piece = self.pieces[main]
+        if main == "survey":
+            self.piece.pitches["summary"] = self.piece["slots"]
         self.sums = main == "sum"
         fused = self.sums and self.along and fuses(layout, lanes)
         self.surveys = main == "survey" or (fused and not layout.program.summariser.refiner)
@@ -107,8 +109,8 @@ class _Walk:
 
     def work(self, position: Word, block: Block, first: int = 0) -> list[Place]:
         """A record of vectors in the work area. `position` counts elements."""
-        slots = self.layout.blocks["summary"].slots if self.along else block.slots
-        start = self.piece["work"] + position * (slots * self.size)
+        slots = self.piece.pitches["summary"] if self.along else block.slots
+        start = self.piece["work"] + position * self.size * slots
         return [
             Place("vector", start + (first + k) * self.lanes * self.size)
             for k in range(block.slots)

@@ -34,7 +34,9 @@ class Tasks(NamedTuple):
         summary_type = np.dtype([("slots", working, (steps.slots,)), *fields, ("count", np.int64)])
         temperature = example.operands["temperature"]
         alone = example.operands.keys() == {"x", "temperature"} and not temperature.ndim
-        return Tasks(example.kernel.name, options, rows, steps, summary_type, temperature if alone else None)
+        return Tasks(
+            example.kernel.name, options, rows, steps, summary_type, temperature if alone else None
+        )
 
     def _operands(self, chunks: Mapping[Any, Any]) -> dict[str, Array]:
         kernel = ROW_KERNELS[self.name]

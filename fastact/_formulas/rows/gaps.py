@@ -35,7 +35,7 @@ class Gaps(NamedTuple):
         return Gaps(Sum.start(fmt), Sum.start(fmt))
 
     def add(self, amounts: Sequence[Expr], gaps: Sequence[Expr]) -> "Gaps":
-        return Gaps(self.amounts.add(amounts), self.gaps.add(gaps))
+        return Gaps(self.amounts.add_alike(amounts), self.gaps.add_alike(gaps))
 
     def fold(self, other: "Gaps") -> "Gaps":
         return Gaps(self.amounts.fold(other.amounts), self.gaps.fold(other.gaps))

@@ -45,6 +45,12 @@ class Sum(NamedTuple):
         high, error = two_sum(self.high, tree(Expr.__add__, terms))
         return Sum(high, self.low + error)
 
+    def add_alike(self, terms: Sequence[Expr]) -> "Sum":
+        """For terms of one sign. It misses an error only where a group outweighs all before it."""
+        group = tree(Expr.__add__, terms)
+        high = self.high + group
+        return Sum(high, self.low + (group - (high - self.high)))
+
     def fold(self, other: "Sum") -> "Sum":
         return Sum(self.high, self.low + other.low).add([other.high])
 
@@ -82,9 +88,7 @@ class SumOfTerms(NamedTuple):
         return SumOfTerms(constant(_pedestal(fmt), fmt), constant(0, fmt))
 
     def add(self, terms: Sequence[Expr]) -> "SumOfTerms":
-        group = tree(Expr.__add__, terms)
-        high = self.high + group
-        return SumOfTerms(high, self.low + (group - (high - self.high)))
+        return SumOfTerms(*Sum(*self).add_alike(terms))
 
     def fold(self, other: "SumOfTerms") -> "SumOfTerms":
         return SumOfTerms(*self.close().fold(Sum(*other)))

@@ -1,7 +1,7 @@
 """-Σ t log p for a target t at each entry, with its gradient grad (p Σ t - t) / T.
 
-t is b, or else is made of a label's Shares and b, which smoothing needs. Without labels, a row whose
-grad is 0 has a loss of 0 too.
+t is b, or else is made of a label's Shares and, for smoothing, b. Without labels, a row whose grad
+is 0 has a loss of 0 too.
 """
 
 from collections.abc import Sequence
