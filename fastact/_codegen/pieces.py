@@ -132,7 +132,8 @@ class Layout:
         entry = blank([heat[0]] * (2 + len(summariser.extras)))
         self.terms = summariser.terms(heat, frame, *entry)
         shares: Any = blank(Shares(*[heat[0]] * 3)) if "shares" in program.labelled else ()
-        row = Row(heat, survey, frame, *blank([heat[0]] * 5), shares)
+        given = [*blank([heat[0]] * 5), shares]
+        row = Row(heat, survey, frame, *given)
         self.outcome = program.conclude(row, *totals)
         written = (("out", program.finish), *zip(("result", "sign"), self.outcome[1:], strict=True))
         #: The outputs that the program can fill.
