@@ -86,7 +86,7 @@ static void transfer(const Job *job, int k, char *buffer, size_t row, size_t fir
         /* The movers make only the working type, and take narrow lines a column at a time. */
         const bool dense = own->dtype == own->wanted && own->stride == job->steps[k];
         const bool by_line =
-            job->steps[k] == 2 || (dense && run < 8 && labs(panel.outer) > FA_CACHE_LINE);
+            job->steps[k] == 2 || (dense && run < 8 && llabs(panel.outer) > FA_CACHE_LINE);
         if (!by_line) (input ? unit->gather : unit->scatter)(lines, &panel, rows, run);
         for (ptrdiff_t i = 0; by_line && i < (ptrdiff_t)rows; i++) {
             char *line = buffer + i * lines.pitch, *other = panel.data + i * panel.outer;

@@ -82,10 +82,10 @@ static inline bool is_nested(const fa_call *call, int k, size_t copies, ptrdiff_
     const int first = copies > 1 ? -1 : 0; /* The copies are one more axis. */
     for (int d = first; d < call->ndim; d++) {
         if ((d < 0 ? copies : length_for(call, k, d)) < 2) continue;
-        const size_t step = (size_t)labs(d < 0 ? gap : call->axes[d].strides[k]);
+        const size_t step = (size_t)llabs(d < 0 ? gap : call->axes[d].strides[k]);
         size_t inside = fa_itemsize(call->dtypes[k]);
         for (int e = first; e < call->ndim; e++) {
-            const size_t other = (size_t)labs(e < 0 ? gap : call->axes[e].strides[k]);
+            const size_t other = (size_t)llabs(e < 0 ? gap : call->axes[e].strides[k]);
             if (e != d && other <= step)
                 inside += other * ((e < 0 ? copies : length_for(call, k, e)) - 1);
         }
@@ -126,7 +126,7 @@ fastact_status fa_check_overlap(const fa_call *call, unsigned written) {
 
 static size_t pace(const fa_axis *axis, unsigned deciding) {
     size_t total = 0;
-    FA_EACH_BIT(k, deciding) total += (size_t)labs(axis->strides[k]);
+    FA_EACH_BIT(k, deciding) total += (size_t)llabs(axis->strides[k]);
     return total - 1; /* An axis along which nothing moves is the slowest. */
 }
 

@@ -29,7 +29,7 @@ static void choose_second(Side *sides, int count) {
     for (int d = 2; d < count; d++) {
         const Side side = sides[d], best = sides[1];
         if (FA_MIN(side.length, best.length) < 4 ? side.length > best.length
-                                                 : labs(side.other) < labs(best.other))
+                                                 : llabs(side.other) < llabs(best.other))
             sides[1] = side, sides[d] = best;
     }
 }
