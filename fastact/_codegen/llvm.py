@@ -1,6 +1,7 @@
 """Print a graph as LLVM IR, on scalars or on vectors of any width."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 from llvmlite import binding, ir
@@ -35,6 +36,21 @@ def shuffle(builder: Value, a: Value, b: Value, picks: Sequence[int]) -> Value:
     return builder.shuffle_vector(a, b, ir.VectorType(_INDEX, len(picks))(list(picks)))
 
 
+def joined(builder: Value, parts: Sequence[Value]) -> Value:
+    """One vector from a power of two of them."""
+    while len(parts) > 1:
+        both = range(2 * parts[0].type.count)
+        parts = [shuffle(builder, a, b, both) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+    return parts[0]
+
+
+def _fenced(builder: Value, words: Value) -> Value:
+    """LLVM must make every lane of these eight, or it would no longer see a permute in them."""
+    singles = builder.bitcast(words, ir.VectorType(ir.FloatType(), 8))
+    fenced = intrinsic(builder, "llvm.arithmetic.fence.v8f32", singles.type, [singles])
+    return builder.bitcast(fenced, words.type)
+
+
 def _lookup(builder: Value, table: Sequence[int], index: Value) -> Value:
     """Lane by lane, in the pattern that LLVM turns into one permute."""
     if isinstance(index.type, ir.IntType):
@@ -44,6 +60,7 @@ def _lookup(builder: Value, table: Sequence[int], index: Value) -> Value:
     if word.width == 64 and lanes == 4:  # AVX2 permutes eight halves, but not eight wholes.
         halves = builder.bitcast(index, ir.VectorType(_INDEX, 8))
         low, high = (_lookup(builder, [n >> k & 2**32 - 1 for n in table], halves) for k in (0, 32))
+        low, high = (_fenced(builder, half) for half in (low, high))
         return builder.bitcast(shuffle(builder, low, high, [0, 8, 2, 10, 4, 12, 6, 14]), index.type)
     entries = ir.VectorType(word, max(lanes, 8))(list(table) * max(1, lanes // 8))
     found, index = index.type(ir.Undefined), builder.and_(index, index.type([7] * lanes))
@@ -112,3 +129,24 @@ def splat(builder: Value, scalar: Value, lanes: int) -> Value:
         ir.VectorType(scalar.type, lanes)(ir.Undefined), scalar, _INDEX(0)
     )
     return shuffle(builder, first, first, [0] * lanes)
+
+
+@contextlib.contextmanager
+def counted(builder: Value, start: Value, stop: Value, step: int) -> Iterator[Value]:
+    """A loop that LLVM is told not to unroll or vectorise, which would only take time."""
+    before, module = builder.block, builder.module
+    test, inside, after = (builder.append_basic_block() for _ in range(3))
+    builder.branch(test)
+    builder.position_at_end(test)
+    index = builder.phi(start.type)
+    index.add_incoming(start, before)
+    builder.cbranch(builder.icmp_signed("<", index, stop), inside, after)
+    builder.position_at_end(inside)
+    yield index
+    index.add_incoming(builder.add(index, start.type(step), flags=["nsw"]), builder.block)
+    hints = ["llvm.loop.unroll.disable"], ["llvm.loop.isvectorized", _INDEX(1)]
+    hints = tuple(map(module.add_metadata, hints))
+    loop = ir.MDValue(module, [], name=str(len(module.metadata)))
+    loop.operands = (loop, *hints)  # LLVM wants it to start with itself.
+    builder.branch(test).set_metadata("llvm.loop", loop)
+    builder.position_at_end(after)

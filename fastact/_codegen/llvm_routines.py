@@ -71,13 +71,7 @@ class _Printer:
             return llvm.load(builder, at, fmt, lanes)
         if place.kind == "quads":
             pieces = [llvm.load(builder, at, fmt, self.quad) for at in self.quads(place)]
-            while len(pieces) > 1:
-                both = range(2 * pieces[0].type.count)
-                pieces = [
-                    llvm.shuffle(builder, a, b, both)
-                    for a, b in zip(pieces[::2], pieces[1::2], strict=True)
-                ]
-            return pieces[0]
+            return llvm.joined(builder, pieces)
         if place.kind == "splat":
             return llvm.splat(builder, llvm.load(builder, at, fmt), lanes)
         if place.kind == "count":

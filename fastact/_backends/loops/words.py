@@ -47,20 +47,6 @@ def format_of(real: Any) -> Format:
     return F32 if real == types.float32 else F64
 
 
-@contextlib.contextmanager
-def _counted(builder: Any, start: Any, stop: Any, step: int) -> Iterator[Any]:
-    """A loop that LLVM is told not to unroll or vectorise, which would only take time."""
-    with cgutils.for_range_slice(builder, start, stop, _WORD(step)) as (index, _):
-        yield index
-        body = builder.block
-    module = builder.module
-    hints = ["llvm.loop.unroll.disable"], ["llvm.loop.isvectorized", _INDEX(1)]
-    hints = tuple(map(module.add_metadata, hints))
-    loop = ir.MDValue(module, [], name=str(len(module.metadata)))
-    loop.operands = (loop, *hints)  # LLVM wants it to start with itself.
-    body.terminator.set_metadata("llvm.loop", loop)
-
-
 def _word(generate: Callable[..., Any]) -> Callable[..., Any]:
     return lambda context, builder, signature, args: generate(builder, *args)
 
@@ -146,7 +132,7 @@ def _segments(builder: Any, count: Any, starts: Any) -> Iterator[tuple[Any, Any,
     The start is read a round early, because loads may have to wait for every store's address.
     """
     coming = cgutils.alloca_once_value(builder, builder.load(starts))
-    with _counted(builder, _WORD(0), count, 1) as s:
+    with llvm.counted(builder, _WORD(0), count, 1) as s:
         start = builder.load(coming)
         end = builder.load(builder.gep(starts, [builder.add(s, _WORD(1))]))
         builder.store(end, coming)
@@ -177,7 +163,7 @@ def folded(
         result = cgutils.alloca_once_value(builder, end)
         with builder.if_then(builder.icmp_signed(">", whole, _WORD(0))):
             state = [result, *[cgutils.alloca_once_value(builder, end.type(None))] * compensated]
-            with _counted(builder, _WORD(0), whole, FOLD) as start:
+            with llvm.counted(builder, _WORD(0), whole, FOLD) as start:
                 vector = _converted(builder, source.read(builder, start, FOLD), real)
                 after = llvm.emit(builder, steps, [*map(builder.load, state), vector], FOLD)
                 for value, place in zip(after, state, strict=True):
@@ -223,7 +209,7 @@ def holds(typing_context: Any, pointer: Any, value: Any) -> Any:
 def _fill(builder: Any, pointer: Any, count: Any, value: Any) -> None:
     target, vector = _Operand(pointer), llvm.splat(builder, value, FOLD)
     target.write(builder, _WORD(0), FOLD, vector)
-    with _counted(builder, _WORD(FOLD), count, FOLD) as start:
+    with llvm.counted(builder, _WORD(FOLD), count, FOLD) as start:
         target.write(builder, start, FOLD, vector)
 
 
@@ -252,7 +238,7 @@ def copy(
     """Copy elements that lie `step` apart to places `its_step` apart."""
 
     def generate(builder: Any, n: Any, p: Any, p_step: Any, q: Any, q_step: Any) -> None:
-        with _counted(builder, _WORD(0), n, 1) as i:
+        with llvm.counted(builder, _WORD(0), n, 1) as i:
             value = builder.load(builder.gep(p, [builder.mul(i, p_step)]))
             _Operand(q).write(builder, builder.mul(i, q_step), 1, value)
 
@@ -358,7 +344,7 @@ def mapped(formula: Formula, fmt: Format, tail: bool = True) -> Any:
         count, real = args[0], llvm.type_of(fmt)
         whole = builder.and_(count, _WORD(-lanes)) if tail else count
         for first, last, width in [(_WORD(0), whole, lanes), (whole, count, 1)][: 1 + tail]:
-            with _counted(builder, first, last, width) as start:
+            with llvm.counted(builder, first, last, width) as start:
                 read = [each.read(builder, start, width) for each in used.values()]
                 values = [_converted(builder, value, real) for value in read]
                 results = llvm.emit(builder, graph, values, width)
