@@ -46,20 +46,18 @@ class Compiled(NamedTuple):
     """A function in a library of its own, where a caller's `fastmath` does not reach it."""
 
     library: Any
-    function: Any
+    name: str
+    kind: Any
 
     @property
     @compiling()
     def address(self) -> int:
-        return int(self.library.get_pointer_to_function(self.function.name))
+        return int(self.library.get_pointer_to_function(self.name))
 
     def call(self, context: Any, builder: Any, args: Sequence[Any]) -> None:
         """Call it from code that Numba is generating."""
         context.add_linking_libs([self.library])
-        function = self.function
-        builder.call(
-            cgutils.get_or_insert_function(builder.module, function.ftype, function.name), args
-        )
+        builder.call(cgutils.get_or_insert_function(builder.module, self.kind, self.name), args)
 
 
 @compiling()
@@ -67,23 +65,23 @@ def compile_function(
     args: Sequence[Any], body: Callable[..., None], inline: bool = False
 ) -> Compiled:
     """This skips Numba's front end, whose start-up takes longer than all the rest."""
-
-    def define(name: str) -> Any:
-        function = ir.Function(library.create_ir_module(name), ir.FunctionType(_VOID, args), name)
-        function.attributes.add("alwaysinline" if inline else "noinline")
-        if not inline:  # Or spilled vectors straddle cache lines.
-            function.attributes.alignstack = 64
-        builder = ir.IRBuilder(function.append_basic_block())
-        body(builder, *function.args)
-        builder.ret_void()
-        return function
-
     library = cpu_target.target_context.codegen().create_library("fastact")
+    kind = ir.FunctionType(_VOID, args)
+    draft = ir.Function(library.create_ir_module("fastact"), kind, "fastact_draft")
+    draft.attributes.add("alwaysinline" if inline else "noinline")
+    if not inline:  # Or spilled vectors straddle cache lines.
+        draft.attributes.alignstack = 64
+    builder = ir.IRBuilder(draft.append_basic_block())
+    body(builder, *draft.args)
+    builder.ret_void()
     # Cached code from other processes is linked by name, so the name must stand for the content.
-    function = define(f"fastact_{hashlib.sha256(str(define('draft')).encode()).hexdigest()[:24]}")
-    library.add_ir_module(function.module)
+    text = str(draft.module)
+    name = f"fastact_{hashlib.sha256(text.encode()).hexdigest()[:24]}"
+    module = binding.parse_assembly(text.replace(draft.name, name))
+    module.verify()
+    library.add_llvm_module(module)
     library.finalize()
-    return Compiled(library, function)
+    return Compiled(library, name, kind)
 
 
 def vector_bytes() -> int:

@@ -29,7 +29,7 @@ class Finder:
             sys.setprofile(lambda frame, *_: frame.f_globals.get("__name__") == name and pause())
 sys.meta_path.insert(0, Finder())
 if {module is None}:
-    threading.setprofile(lambda frame, *_: frame.f_code.co_name == "add_ir_module" and pause())
+    threading.setprofile(lambda frame, *_: frame.f_code.co_name == "add_llvm_module" and pause())
 thread = threading.Thread(target=fastact.math.exp, args=(1.0,))
 thread.start()
 reached.wait()
