@@ -22,7 +22,8 @@ Terms = Sequence[tuple[Expr, ...]]
 def _below(n: Expr, leader: Expr) -> Expr:
     """2^(headroom + n - leader), and 0 beyond the range that is kept."""
     fmt = n.fmt
-    gap = select(equal(n, leader), 0, n - leader)
+    # -inf less -inf would set a flag, which NumPy reports after a user's gufunc.
+    gap = select(equal(n, leader), 0, n - maximum(-(2.0**fmt.bias), leader))
     return power_of_two(maximum(gap + headroom(fmt), -fmt.bias))
 
 
