@@ -1,7 +1,8 @@
 """A call from jitted code: its types, and the route that it takes.
 
-Numbers go through the formula, inlined. Arrays take a route without the GIL where one fits. All
-other calls, bad ones included, are passed to the Python function, whose checks then serve both.
+Numbers go through the formula, inlined. So do short rows. Other arrays take a route without the GIL
+where one fits. All other calls, bad ones included, are passed to the Python function, whose checks
+then serve both.
 """
 
 import functools
@@ -10,6 +11,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import typeof, types
 from numba.core import cgutils
 from numba.core.errors import TypingError
@@ -152,31 +154,58 @@ def _box(context: Any, builder: Any, type_: Any, value: Any) -> Any:
     return parts
 
 
-def _call_python(site: Site, call: PythonCall) -> None:
-    context, builder = site.context, site.builder
+def _define_python_call(site: Site, call: PythonCall) -> Any:
+    """Return a function of its own, so that the caller stays small enough for Numba to prune.
+
+    It takes a place for the result, whether it must not raise, and the variables. It returns
+    whether it failed.
+    """
+    context, module = site.context, site.builder.module
+    inputs = [site.values[name].type for name in call.variables]
+    place = context.get_value_type(site.result_type).as_pointer()
+    kind = ir.FunctionType(cgutils.bool_t, [place, cgutils.bool_t, *inputs])
+    defined = ir.Function(module, kind, module.get_unique_name("fastact_python"))
+    defined.linkage = "internal"
+    defined.attributes.add("noinline")
+    builder = ir.IRBuilder(defined.append_basic_block())
+    place, silent, *values = defined.args
     api = context.get_python_api(builder)
     pickled = map(api.serialize_object, (CallOrNaN(call, site.result_type), call))
-    chosen = builder.select(cannot_raise(builder), *pickled)
+    chosen = builder.select(silent, *pickled)
     gil = api.gil_ensure()
 
-    def raise_if(failed: Any) -> None:
+    def fail_if(failed: Any) -> None:
         with cgutils.if_unlikely(builder, failed):
             api.gil_release(gil)
-            context.call_conv.return_exc(builder)
+            builder.ret(cgutils.true_bit)
 
     function = api.unserialize(chosen)
-    raise_if(cgutils.is_null(builder, function))
-    boxed = [_box(context, builder, site.types[k], site.values[k]) for k in call.variables]
-    raise_if(api.c_api_error())
+    fail_if(cgutils.is_null(builder, function))
+    pairs = zip(call.variables, values, strict=True)
+    boxed = [_box(context, builder, site.types[name], value) for name, value in pairs]
+    fail_if(api.c_api_error())
     result = api.call_function_objargs(function, boxed)
     for reference in (function, *boxed):
         api.decref(reference)
-    raise_if(cgutils.is_null(builder, result))
-    native = api.to_native_value(site.result_type, result)
+    fail_if(cgutils.is_null(builder, result))
+    if not site.is_out:
+        native = api.to_native_value(site.result_type, result)
+        builder.store(native.value, place)
     api.decref(result)
-    raise_if(native.is_error)
     api.gil_release(gil)
-    site.finish(native.value)
+    builder.ret(cgutils.false_bit if site.is_out else native.is_error)
+    return defined
+
+
+def _call_python(site: Site, call: PythonCall) -> None:
+    context, builder = site.context, site.builder
+    place = cgutils.alloca_once(builder, context.get_value_type(site.result_type))
+    values = [place, cannot_raise(builder), *(site.values[name] for name in call.variables)]
+    with cgutils.if_unlikely(builder, builder.call(_define_python_call(site, call), values)):
+        # Python's exception is the one that counts. This one tells the pruner that it is a raise.
+        context.call_conv.set_static_user_exc(builder, RuntimeError)
+        context.call_conv.return_exc(builder)
+    site.finish(builder.load(place))
 
 
 @functools.cache

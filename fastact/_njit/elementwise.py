@@ -61,7 +61,7 @@ class Formula:
         inputs = [self._number(site, k, real) for k in range(len(self.sources))]
         valid = cgutils.true_bit
         for k, parameter in self.positive:
-            valid = builder.and_(valid, _is_positive(builder, inputs[k], parameter.or_zero))
+            valid = builder.and_(valid, is_positive(builder, inputs[k], parameter.or_zero))
             with (
                 cgutils.if_unlikely(builder, builder.not_(valid)),
                 builder.if_then(builder.not_(cannot_raise(builder))),
@@ -103,7 +103,7 @@ class Formula:
         for k in views if site.has("out") else ():
             site.require(_same_or_apart(builder, inputs[k], site.array("out")))
         for k, parameter in self.positive:
-            site.require(_is_positive(builder, inputs[k], parameter.or_zero))
+            site.require(is_positive(builder, inputs[k], parameter.or_zero))
         out = site.out_array(result, shape)
         span = _compiled(
             self.operation, result.dtype, tuple(k in views for k in range(len(inputs)))
@@ -131,7 +131,7 @@ def _same_or_apart(builder: Any, start: Any, out: Any) -> Any:
     return builder.or_(cgutils.is_null(builder, gap), builder.and_(*apart))
 
 
-def _is_positive(builder: Any, value: Any, or_zero: bool) -> Any:
+def is_positive(builder: Any, value: Any, or_zero: bool) -> Any:
     """By its bits, since a caller's fastmath would assume that it is finite."""
     fmt = FORMATS[str(value.type) == "double"]
     bits = builder.bitcast(value, ir.IntType(fmt.bits))

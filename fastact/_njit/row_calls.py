@@ -3,7 +3,7 @@
 That checks the values and the overlap, and has written nothing if it fails.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from llvmlite import ir
@@ -11,6 +11,7 @@ from numba import types
 from numba.core import cgutils
 
 from .._catalogue import PER_ENTRY, PER_ROW, ROW_KERNELS
+from .short_calls import Operand, try_short
 from .site import TABLE_SYMBOL, Site, constant_of, is_array_of, is_constant, is_number
 
 #: In the order of fastact_row_call.
@@ -76,7 +77,12 @@ def _length(site: Site, shape: Sequence[Any], axes: Any, dtype: Any) -> Any:
     return site.context.cast(builder, count, types.intp, dtype)
 
 
-def _broadcast(site: Site, array: Any, shape: Sequence[Any]) -> tuple[Any, Any]:
+def _is_dense(type_: Any) -> bool:
+    return bool(type_.ndim == 1 and type_.is_contig)
+
+
+def _broadcast(site: Site, name: str, shape: Sequence[Any]) -> Operand:
+    array = site.array(name)
     builder, lengths = site.builder, site.items(array.shape)
     strides = [_WORD(0)] * (len(shape) - len(lengths))
     own = zip(lengths, site.items(array.strides), shape[len(strides) :], strict=True)
@@ -84,7 +90,7 @@ def _broadcast(site: Site, array: Any, shape: Sequence[Any]) -> tuple[Any, Any]:
         single = builder.icmp_signed("==", length, _WORD(1))
         site.require(builder.or_(single, builder.icmp_signed("==", length, wanted)))
         strides.append(builder.select(single, _WORD(0), stride))
-    return array.data, _on_stack(builder, strides)
+    return Operand(array.data, strides, _is_dense(site.types[name]))
 
 
 def _fits(site: Site, x: Any, operands: dict[str, str], reduces: bool) -> bool:
@@ -134,28 +140,24 @@ def try_rows(site: Site, function: str) -> None:
     result_types = list(site.result_type) if pair else [site.result_type]
     keepdims = bool(constant_of(site.types.get("keepdims")))
 
-    slot = builder.module.globals.get(TABLE_SYMBOL)
-    table = builder.load(slot or ir.GlobalVariable(builder.module, _WORDS, TABLE_SYMBOL))
-    site.require(cgutils.is_not_null(builder, table))
     shape, axes = site.items(site.array(names["x"]).shape), _axes(site, x_type.ndim)
-    operands = {}
+    operands, zeros = {}, [_WORD(0)] * len(shape)
     if kernel.counts:
         count = cgutils.alloca_once_value(builder, _length(site, shape, axes, x_type.dtype))
-        operands["row_grad"] = count, _on_stack(builder, [_WORD(0)] * len(shape))
+        operands["row_grad"] = Operand(count, zeros)
     for operand, name in names.items():
         if is_number(site.types[name]):
             number = site.number(name, types.int64 if operand == "labels" else x_type.dtype)
-            zeros = _on_stack(builder, [_WORD(0)] * len(shape))
-            operands[operand] = cgutils.alloca_once_value(builder, number), zeros
+            operands[operand] = Operand(cgutils.alloca_once_value(builder, number), zeros)
         elif operand in ("row_grad", "labels"):
             array, ndim = site.array(name), site.types[name].ndim
             if (ndim == len(shape)) != keepdims:
                 return
             site.require_equal(site.items(array.shape), _row_shape(site, shape, axes, ndim))
-            operands[operand] = array.data, _WORDS(None)
+            operands[operand] = Operand(array.data)
         else:
             full = _row_shape(site, shape, axes, len(shape)) if operand in PER_ROW else shape
-            operands[operand] = _broadcast(site, site.array(name), full)
+            operands[operand] = _broadcast(site, name, full)
 
     # From here on there are references to give back, so nothing may decline but the call itself.
     outputs = zip(kernel.results, result_types, strict=False)
@@ -167,39 +169,64 @@ def try_rows(site: Site, function: str) -> None:
             whole = operand == "out"
             array = site.out_array(type_, shape) if whole else site.new_array(type_, row_shape)
             dense = not whole and ndim < len(shape)
-            operands[operand] = (
-                array.data,
-                _WORDS(None) if dense else _on_stack(builder, site.items(array.strides)),
-            )
+            strides = None if dense else site.items(array.strides)
+            operands[operand] = Operand(array.data, strides, _is_dense(type_))
             results.append(array._getpointer())
         else:
             results.append(cgutils.alloca_once(builder, context.get_value_type(type_)))
-            operands[operand] = results[-1], _WORDS(None)
+            operands[operand] = Operand(results[-1])
 
-    fields = [
-        _INT(int(x_type.dtype == types.float64)),
-        _INT(len(shape)),
-        _on_stack(builder, shape),
-        axes,
-        site.number("temperature", types.float64) if tempered else ir.DoubleType()(1),
-    ]
+    def result() -> Any:
+        values = [builder.load(place) for place in results]
+        return context.make_tuple(builder, site.result_type, values) if pair else values[0]
+
+    given = ["temperature"] * tempered + ["scale"] * ("scale" in site.types)
+    varying = (name for name in given if constant_of(site.types[name]) != 1)
+    numbers = {name: site.number(name, types.float64) for name in varying}
+    if len(shape) == 1:
+        with builder.if_then(
+            try_short(site, kernel, x_type.dtype, shape[0], operands, numbers), likely=True
+        ):
+            site.finish(result())
+    slot = builder.module.globals.get(TABLE_SYMBOL)
+    table = builder.load(slot or ir.GlobalVariable(builder.module, _WORDS, TABLE_SYMBOL))
+    with builder.if_then(cgutils.is_not_null(builder, table), likely=True):
+        header = [
+            _INT(int(x_type.dtype == types.float64)),
+            _INT(len(shape)),
+            _on_stack(builder, shape),
+            axes,
+        ]
+        with builder.if_then(
+            _try_table(site, table, kernel.code, header, operands, numbers), likely=True
+        ):
+            site.finish(result())
+    site.drop(result())
+
+
+def _try_table(
+    site: Site,
+    table: Any,
+    code: int,
+    header: Sequence[Any],
+    operands: Mapping[str, Operand],
+    numbers: Mapping[str, Any],
+) -> Any:
+    """Return whether it made the call. `header` is what comes before the temperature."""
+    builder = site.builder
 
     def described(operand: str) -> Any:
-        data, strides = operands.get(operand, (_WORDS(None), _WORDS(None)))
-        return cgutils.pack_struct(builder, [builder.bitcast(data, cgutils.voidptr_t), strides])
+        data, strides, _ = operands.get(operand, Operand(_WORDS(None)))
+        steps = _on_stack(builder, strides) if strides else _WORDS(None)
+        return cgutils.pack_struct(builder, [builder.bitcast(data, cgutils.voidptr_t), steps])
 
-    scale = site.number("scale", types.float64) if "scale" in site.types else ir.DoubleType()(1)
-    options = [_WORD(context.get_abi_sizeof(_OPTIONS)), scale, described("temperature")]
+    temperature, scale = (numbers.get(k, ir.DoubleType()(1)) for k in ("temperature", "scale"))
+    options = [_WORD(site.context.get_abi_sizeof(_OPTIONS)), scale, described("temperature")]
     structs = [
         cgutils.alloca_once_value(builder, cgutils.pack_struct(builder, members))
-        for members in ([*fields, *map(described, _OPERANDS)], options)
+        for members in ([*header, temperature, *map(described, _OPERANDS)], options)
     ]
     rows = builder.inttoptr(
         builder.load(cgutils.gep(builder, table, _ROWS_WITH_IN_TABLE)), _ROWS.as_pointer()
     )
-    status = builder.call(rows, [_INT(kernel.code), *structs])
-    values = [builder.load(place) for place in results]
-    result = context.make_tuple(builder, site.result_type, values) if pair else values[0]
-    with builder.if_then(cgutils.is_null(builder, status), likely=True):
-        site.finish(result)
-    context.nrt.decref(builder, site.result_type, result)
+    return cgutils.is_null(builder, builder.call(rows, [_INT(code), *structs]))

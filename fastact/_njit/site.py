@@ -58,6 +58,13 @@ class Site:
         self.types = dict(zip(names, signature.args, strict=True))
         self.values = dict(zip(names, values, strict=True))
         self._result = cgutils.alloca_once(builder, context.get_value_type(self.result_type))
+        #: Whether the result is `out`. Then only `result` takes a reference to it, in one place,
+        #: which lets Numba drop the atomic counting of the views that a loop passes.
+        self.is_out = (
+            isinstance(self.result_type, types.Array)
+            and self.has("out")
+            and self.types["out"] == self.result_type
+        )
         self._declined, self._finished = builder.append_basic_block(), builder.append_basic_block()
 
     def has(self, name: str) -> bool:
@@ -89,13 +96,19 @@ class Site:
         return _empty_nd_impl(self.context, self.builder, type_, shape)
 
     def out_array(self, type_: Any, shape: Sequence[Any]) -> Any:
-        """Return a new reference to `out`, which must have this shape, or else a new array."""
+        """Return `out`, which must have this shape, or else a new array. `finish` or `drop` it."""
         if not self.has("out"):
             return self.new_array(type_, shape)
         out = self.array("out")
         self.require_equal(self.items(out.shape), shape)
-        self.context.nrt.incref(self.builder, type_, self.values["out"])
+        if not self.is_out:
+            self.context.nrt.incref(self.builder, type_, self.values["out"])
         return out
+
+    def drop(self, result: Any) -> None:
+        """Give back the references in a result that is not going to be finished."""
+        if not self.is_out:
+            self.context.nrt.decref(self.builder, self.result_type, result)
 
     def require(self, condition: Any) -> None:
         """Decline at run time unless it holds."""
@@ -118,4 +131,7 @@ class Site:
             with self.builder.goto_block(self._declined):
                 self.builder.unreachable()
         self.builder.position_at_end(self._finished)
-        return self.builder.load(self._result)
+        if not self.is_out:
+            return self.builder.load(self._result)
+        self.context.nrt.incref(self.builder, self.result_type, self.values["out"])
+        return self.values["out"]
