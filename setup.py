@@ -2,6 +2,7 @@
 
 import os
 import runpy
+import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,13 +15,15 @@ from setuptools.errors import BaseError, CCompilerError
 recipe = runpy.run_path("csrc/recipe.py")
 MODULE = "fastact._fastact_core"
 GLUE = Path("csrc/python")
+#: Free-threaded Python has no stable ABI.
+ABI3 = not sysconfig.get_config_var("Py_GIL_DISABLED")
 
 
 class BuildCore(build_ext):
     """Generates the formulas and cffi's wrapper, and compiles the sources side by side."""
 
     def build_extension(self, ext: Extension) -> None:
-        generated = Path(self.build_temp) / "generated"
+        generated = Path("build/generated")  # As in library.mk, so that ccache serves both.
         sources = [*recipe["generate"](generated), *sorted(GLUE.glob("*.c"))]
         ffi = cffi.FFI()
         ffi.cdef((GLUE / "declarations.h").read_text())
@@ -62,14 +65,14 @@ setup(
         Extension(
             MODULE,
             sources=[],
-            define_macros=[("Py_LIMITED_API", "0x030A0000")],
+            define_macros=[("Py_LIMITED_API", "0x030A0000")] if ABI3 else [],
             extra_compile_args=[*recipe["FLAGS"], *recipe["EXACT_FLAGS"]],
             extra_link_args=recipe["LINK_FLAGS"],
             libraries=["m"],
-            py_limited_api=True,
+            py_limited_api=ABI3,
             optional=not os.environ.get("FASTACT_REQUIRE_C"),
         )
     ],
     cmdclass={"build_ext": BuildCore},
-    options={"bdist_wheel": {"py_limited_api": "cp310"}},
+    options={"bdist_wheel": {"py_limited_api": "cp310"}} if ABI3 else {},
 )

@@ -14,9 +14,10 @@ include $(GENERATED)/recipe.mk
 OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(notdir $(SOURCES)))
 vpath %.c $(GENERATED) csrc csrc/rows
 
-$(BUILD)/%.o: %.c csrc/recipe.py
+# The flags are setup.py's, in its order, so that ccache serves both.
+$(BUILD)/%.o: %.c csrc/recipe.py $(wildcard csrc/*.h csrc/*/*.h fastact/include/*.h $(GENERATED)/*.h)
 	@mkdir -p $(@D)
-	$(CC) $(FLAGS) -fPIC -MMD -MP $(CFLAGS:-Ofast=-O3) $(EXACT_FLAGS) -c $< -o $@
+	$(CC) -fPIC $(FLAGS) $(CFLAGS:-Ofast=-O3) $(EXACT_FLAGS) -c $< -o $@
 
 $(BUILD)/libfastact.a: $(OBJECTS)
 	$(RM) $@
@@ -29,6 +30,5 @@ $(BUILD)/fastact.h: fastact/include/fastact.h
 	@mkdir -p $(@D)
 	cp $< $@
 
--include $(wildcard $(BUILD)/*.d)
 .PHONY: library
 .DELETE_ON_ERROR:

@@ -31,6 +31,7 @@ FLAGS = [
     "-pthread",
     "-Wall",
     "-Wextra",
+    "-Wframe-larger-than=4096",  # It could jump over the guard page of a small thread's stack.
     "-Wno-unused-parameter",
     "-Wno-psabi",
 ]

@@ -4,7 +4,7 @@ ALL := avx512 avx2 neon portable
 NATIVE := build/library/libfastact.a
 # Inlined and instrumented, the formulas would take many minutes to compile.
 NO_INLINING := -O0 -Dalways_inline=unused
-SANITIZE := $(NO_INLINING) -g1 -fno-sanitize-recover=all -fsanitize
+SANITIZE := $(NO_INLINING) -g1 -Wno-frame-larger-than -fno-sanitize-recover=all -fsanitize
 EMULATE := -DFA_TARGET= -mavx2 -mfma -mf16c -isystem tests/cross/emulated
 
 # $(call build,NAME,CC,ISAS,CFLAGS,flags for the units alone)

@@ -7,11 +7,6 @@ UNITS := $(filter %_f32.o %_f64.o,$(OBJECTS))
 OWN_UNITS := $(foreach isa,$(ISAS),$(filter %_$(isa)_f32.o %_$(isa)_f64.o,$(UNITS)))
 $(OWN_UNITS): FLAGS += $(UNIT_FLAGS)
 
-# A frame larger than a page can jump over the guard page of a small thread's stack. The sanitizers
-# make frames of their own.
-SMALL_FRAMES := -Wframe-larger-than=4096
-$(OBJECTS): FLAGS += $(if $(findstring -fsanitize,$(CFLAGS)),,$(SMALL_FRAMES))
-
 $(BUILD)/hashes: $(BUILD)/hashes.o $(filter-out $(UNITS),$(OBJECTS)) $(OWN_UNITS) $(REST)
 	$(CC) $(CFLAGS) $(LINK_FLAGS) $^ -lm -o $@
 
@@ -20,7 +15,7 @@ PYTHON_FLAGS = $(shell $(PYTHON) -c "import numpy, sysconfig; \
 	print('-isystem', numpy.get_include(), '-isystem', sysconfig.get_path('include'))")
 warnings:
 	for source in csrc/python/*.c examples/c/*.c; do \
-		$(CC) -Werror $(FLAGS) $(SMALL_FRAMES) $(PYTHON_FLAGS) -DPy_LIMITED_API=0x030A0000 \
+		$(CC) -Werror $(FLAGS) $(PYTHON_FLAGS) -DPy_LIMITED_API=0x030A0000 \
 			-c $$source -o /dev/null || exit; \
 	done
 	clang -fsyntax-only -Werror -Wall -Wextra -Wno-unused-function -pedantic -x c++ \
