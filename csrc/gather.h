@@ -8,18 +8,19 @@ FA_INLINE char *element(fa_panel panel, size_t outer, size_t inner) {
     return panel.data + (ptrdiff_t)outer * panel.outer + (ptrdiff_t)inner * panel.inner;
 }
 
-/* One element at a time, with the longer side as the inner loop. */
+/* One element at a time, along the panel's memory unless that side is short. */
 FA_INLINE void move_each(fa_lines lines, fa_panel panel, size_t outer, size_t inner, size_t size,
                          bool gather) {
-    const bool turned = inner < 8 && inner < outer;
+    const bool turned =
+        FA_MIN(inner, outer) < 8 ? inner < outer : labs(panel.outer) < labs(panel.inner);
     const ptrdiff_t own_step = turned ? lines.pitch : (ptrdiff_t)size;
     const ptrdiff_t step = turned ? panel.outer : panel.inner, run = turned ? outer : inner;
     for (size_t j = 0; j < (turned ? inner : outer); j++) {
         char *own = turned ? lines.at + j * size : (char *)line(lines, j);
         char *other = turned ? element(panel, 0, j) : element(panel, j, 0);
-        _Pragma("GCC unroll 4") for (ptrdiff_t i = 0; i < run; i++)
-            gather ? memcpy(own + i * own_step, other + i * step, size)
-                   : memcpy(other + i * step, own + i * own_step, size);
+        _Pragma("GCC unroll 4") for (ptrdiff_t i = 0; i < run; i++) gather
+            ? memcpy(own + i * own_step, other + i * step, size)
+            : memcpy(other + i * step, own + i * own_step, size);
     }
 }
 
@@ -40,12 +41,12 @@ FA_INLINE void transpose_quads(V v[QUAD]) {
 FA_INLINE void transpose_step(char *own, ptrdiff_t pitch, char *column, ptrdiff_t stride,
                               bool gather) {
     V v[QUAD];
-    FA_UNROLLED for (int q = 0; q < QUAD; q++)
-        v[q] = gather ? v_load_quads(column + q * stride, QUAD * stride) : v_load(own + q * pitch);
+    FA_UNROLLED for (int q = 0; q < QUAD; q++) v[q] =
+        gather ? v_load_quads(column + q * stride, QUAD * stride) : v_load(own + q * pitch);
     transpose_quads(v);
-    FA_UNROLLED for (int q = 0; q < QUAD; q++)
-        gather ? v_store(own + q * pitch, v[q])
-               : v_store_quads(column + q * stride, QUAD * stride, v[q]);
+    FA_UNROLLED for (int q = 0; q < QUAD; q++) gather
+        ? v_store(own + q * pitch, v[q])
+        : v_store_quads(column + q * stride, QUAD * stride, v[q]);
 }
 
 /* For a panel that is contiguous down its columns, with outer >= QUAD and inner >= W. The last step
@@ -64,8 +65,7 @@ FA_INLINE void transpose(fa_lines lines, fa_panel panel, size_t outer, size_t in
 /* With a constant `outer`, the compiler vectorises this for rows too short to transpose. */
 FA_INLINE void weave(T *restrict lines, size_t pitch, T *restrict rows, size_t outer, size_t inner,
                      bool gather) {
-    for (size_t i = 0; i < inner; i++)
-        FA_UNROLLED for (size_t o = 0; o < outer; o++) {
+    for (size_t i = 0; i < inner; i++) FA_UNROLLED for (size_t o = 0; o < outer; o++) {
             if (gather)
                 lines[o * pitch + i] = rows[i * outer + o];
             else

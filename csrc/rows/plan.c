@@ -105,8 +105,10 @@ static size_t wanted_rows(const fa_plan *plan, size_t count) {
         rows = STRIP_BUFFER_BYTES / bytes;
     }
     bool transposes = plan->across;
-    FA_EACH_BIT(k, copied)
-        transposes |= (size_t)labs(plan->rows[plan->row_axes - 1].strides[k]) == itemsize(plan, k);
+    FA_EACH_BIT(k, copied) {
+        const ptrdiff_t step = labs(plan->rows[plan->row_axes - 1].strides[k]);
+        transposes |= step && step < FA_CACHE_LINE;
+    }
     if (transposes) rows = FA_MAX(rows, FA_CACHE_LINE / size);
     if (plan->pieces == 1 && bytes * plan->routines->vector <= TILE_BYTES)
         rows = FA_MAX(rows, plan->routines->vector);
@@ -147,9 +149,12 @@ static void size_tiles(fa_plan *plan) {
 static size_t plan_part(fa_plan *plan) {
     const size_t vector = plan->routines->vector;
     fa_axis *row = &plan->rows[plan->row_axes - 1];
+    /* Going across, a few rows that do not fill whole vectors are copied, and lanes stay idle. */
+    const int copies = 3 * __builtin_popcount(plan->present & PER_ENTRY);
+    const int narrow = row->length > 4 * vector ? 0 : row->length & (vector - 1) ? copies : 1;
     plan->across = plan->lanes == 1 ||
-                   (row->length >= vector && cost(plan, row) + (row->length < 4 * vector) <
-                                                 cost(plan, &plan->entries[plan->entry_axes - 1]));
+                   (row->length >= vector &&
+                    cost(plan, row) + narrow < cost(plan, &plan->entries[plan->entry_axes - 1]));
     plan->beside = plan->row_axes - 1;
     plan->inner_rows = 1;
     find_access(plan, false);
