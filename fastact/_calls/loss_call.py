@@ -162,7 +162,7 @@ class LossCall:
             arrays["sign"] = np.empty(self.row_shape, self.dtype)
         self._run(arrays)
         if "out" in arrays:
-            arrays["out"][index] = np.where(kept, arrays["sign"], self.dtype.type(0))
+            arrays["out"][index] = np.where(kept, arrays["sign"], arrays["out"][index])
 
     def _weighed_blocks(self, arrays: Mapping[str, Array]) -> Iterator[dict[str, Array]]:
         """Yield some rows at a time, with weight * ((1 - smoothing) * b + even) in place of b."""

@@ -1,11 +1,13 @@
-"""Chunks with nothing in them, as indexing leaves behind, and masked labels."""
+"""Chunks with nothing in them, as indexing leaves behind, masked labels, and the two drivers."""
 
 import dask.array as da
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from reference import assert_same_bits
 
 import fastact
+from fastact._backends import row_core
 
 from .calls import every_call, repeat
 
@@ -40,3 +42,23 @@ def test_a_masked_label_has_no_gradient(chunks):
     gradient = fastact.softmax_cross_entropy_backward(1.0, logits, labels).compute()
     assert gradient.data.tolist() == [[0.5, -0.5], [0, 0]]
     assert gradient.mask.tolist() == [[0, 0], [1, 1]]
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float64])
+@pytest.mark.parametrize(
+    ("shape", "width"), [((45, 20), 7), ((19, 900), 400), ((2, 30_000), 14_000)]
+)
+def test_the_core_and_python_drive_a_chunk_alike(shape, width, dtype, monkeypatch):
+    rng = np.random.default_rng(0)
+    x = da.from_array(rng.normal(0, 9, shape).astype(dtype), chunks=(-1, width))
+    options = {"where": rng.random(shape) < 0.8, "scale": 0.5, "temperature": 1 + x[:, :1] ** 2}
+    results = [
+        fastact.softmax(x.T, 0),
+        fastact.log_softmax(x, **options),
+        fastact.softmax_backward(x[::-1], x, **options),
+        fastact.softmax_cross_entropy_backward(1.0, x, np.arange(len(x)) % 9),
+    ]
+    wanted = da.compute(*results, scheduler="sync")
+    monkeypatch.setattr(row_core, "run", lambda *_: False)
+    for pair in zip(da.compute(*results, scheduler="sync"), wanted, strict=True):
+        assert_same_bits(*pair)

@@ -12,6 +12,7 @@ from reference import assert_same_bits
 import fastact
 from fastact import softmax_cross_entropy as loss_of
 from fastact import softmax_cross_entropy_backward as backward
+from fastact._backends import row_core
 from fastact._calls import loss_call
 
 rng = np.random.default_rng(0)
@@ -185,6 +186,41 @@ def test_the_same_bits_everywhere():
                     assert_same_bits(*pair, backend)
     finally:
         fastact.set_num_threads(before)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, np.float32, np.float64])
+@pytest.mark.parametrize(
+    ("shape", "axis"),
+    [((70, 3), 1), ((1100, 17), 1), ((3, 300, 4), 1), ((2, 13_000), 1), ((6, 7, 5), (0, 2))],
+)
+def test_the_three_drivers_give_the_same_bits(shape, axis, dtype, monkeypatch):
+    x = rng.normal(0, 3, shape).astype(dtype)
+    x.flat[:: x.size // 4 + 1] = -np.inf
+    count = x.size // x.sum(axis).size
+    labels, weight = rng.integers(count, size=x.sum(axis).shape), rng.integers(5, size=count) / 3
+    labels.flat[1] = -1
+    for smoothing, reduction, where, temperature in [
+        (0.0, "mean", None, 1.0),
+        (0.1, "none", None, 0.3),
+        (0.3, "sum", rng.random(shape) < 0.7, 1.0),
+        (0.0, "none", rng.random(shape) < 0.3, 2.0),
+    ]:
+        given = {"logits": x, "labels": labels, "axis": axis, "weight": weight, "where": where}
+        given |= {"label_smoothing": smoothing, "temperature": temperature}
+        given |= {"ignore_index": -1, "reduction": reduction}
+        wanted = loss_call.LossCall(given).run(1.0, None, True)
+        with monkeypatch.context() as patch:
+            patch.setattr(row_core, "run", lambda *_: False)
+            in_python = loss_call.LossCall(given).run(1.0, None, True)
+        with monkeypatch.context() as patch:
+            if len(fastact.available_backends()) > 1 and (where is None or x.size < 4096):
+                patch.delattr(loss_call, "LossCall")
+            copy = x.copy()
+            in_place = loss_of(**given | {"logits": copy}, return_grad=True, out=copy)
+            apart = loss_of(**given), backward(1.0, **given)
+        for got in in_python, in_place, apart:
+            for pair in zip(got, wanted, strict=True):
+                assert_same_bits(*map(np.asarray, pair), f"{smoothing} {reduction}")
 
 
 @pytest.mark.parametrize("soft", [False, True])
