@@ -94,6 +94,20 @@ class Rows:
             yield z
 
 
+def scratch_for(length: int, top_k: int, working: _dtypes.DType) -> tuple[Array, ...]:
+    """This is compiled into jitted code as well."""
+    room = length + MOST_LANES
+    return (
+        np.empty(room, working),
+        np.empty(room, working),
+        np.empty(room, np.int16),
+        np.empty(room, np.int64),
+        np.empty(top_k * (top_k < length), np.int64),
+        np.empty(BINS, np.int64),
+        np.empty(length // CHUNK + 1),
+    )
+
+
 def draw(call: Rows, rng: Any, top_k: Any, top_p: Any, out: Any) -> Any:
     shape, length, working, temperatures = call.shape, call.length, call.working, call.temperatures
     tops = _top_k(top_k, length), _top_p(top_p)
@@ -105,16 +119,7 @@ def draw(call: Rows, rng: Any, top_k: Any, top_p: Any, out: Any) -> Any:
     if drawn.size and not length:
         raise ValueError("the rows of logits are empty, so there is nothing to draw")
     uniforms = np.random.default_rng(rng).random(drawn.size)
-    room, done = length + MOST_LANES, 0
-    scratch = (
-        np.empty(room, working),
-        np.empty(room, working),
-        np.empty(room, np.int16),
-        np.empty(room, np.int64),
-        np.empty(tops[0] * (tops[0] < length), np.int64),
-        np.empty(BINS, np.int64),
-        np.empty(length // CHUNK + 1),
-    )
+    scratch, done = scratch_for(length, tops[0], working), 0
     for z in call.matrices() if drawn.size else ():
         loop, rows = loops.load("sampling_loops", "draw", working), z.size // length
         bad = loop(

@@ -21,18 +21,30 @@ def _layout(x: Array, axis: Any, reverse: Any, dtype: DType) -> tuple[Dense, tup
     return dense, (*dense.extents(x.shape or (1,)), int(reverse))
 
 
+# These two are compiled into jitted code as well.
+
+
+def scan(loop: Any, x: Array, result: Array, extents: tuple[int, ...]) -> None:
+    outer, length, inner, reverse = extents
+    carried = np.empty(3 * outer * inner * (length > PIECE))
+    scratch = np.empty((1 + LINES + 3 * PIECE) * MOST_LANES, x.dtype)
+    starts = np.empty(2 * MOST_LANES, np.int64)
+    loop(x, result, outer, length, inner, reverse, carried, scratch, starts)
+
+
+def scan_back(loop: Any, grad: Array, x: Array, result: Array, extents: tuple[int, ...]) -> None:
+    outer, length, inner, reverse = extents
+    marks = np.empty(3 * (length // CHUNK + 1))
+    loop(grad, x, result, outer, length, inner, reverse, marks, np.zeros(5 * SPAN))
+
+
 def forward(x: Any, axis: Any, reverse: Any, dtype: Any, out: Any) -> Any:
     (x,), dtype = take_data(dtype, x=x)
     dense, extents = _layout(x, axis, reverse, dtype)
     result = dense.target(out, x.shape, x)
     if x.size:
-        outer, length, inner, _ = extents
-        carried = np.zeros((outer * inner * (length > PIECE), 3))
-        carried[:, 0] = -np.inf
-        scratch = np.empty((1 + LINES + 3 * PIECE) * MOST_LANES, dense.working)
         loop = loops.load("scan_loops", "forward", dense.working)
-        starts = np.empty(2 * MOST_LANES, np.int64)
-        loop(dense.read(x, result), result, *extents, carried, scratch, starts)
+        scan(loop, dense.read(x, result), result, extents)
     return deliver(result, dtype, out)
 
 
@@ -42,7 +54,6 @@ def backward(grad: Any, x: Any, axis: Any, reverse: Any, out: Any) -> Any:
     grad = fitted(grad, x.shape)
     result = dense.target(out, x.shape, grad, x)
     if x.size:
-        marks = np.empty(3 * (extents[1] // CHUNK + 1))
         loop = loops.load("scan_loops", "backward", dense.working)
-        loop(*dense.read_both(grad, x, result), result, *extents, marks, np.zeros(5 * SPAN))
+        scan_back(loop, *dense.read_both(grad, x, result), result, extents)
     return deliver(result, dtype, out)

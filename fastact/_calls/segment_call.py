@@ -13,7 +13,7 @@ from .._backends.loops.sizes import SPAN
 from .._catalogue import LOOP_FUNCTIONS
 from . import arguments as _arguments
 from .dense import Dense, deliver, fitted, take_data
-from .dtypes import FLOAT64, Array
+from .dtypes import FLOAT64, Array, DType
 
 if TYPE_CHECKING:
     from .._formulas.irregular.groups import Steps
@@ -45,6 +45,20 @@ def _integers(value: Any, name: str) -> Array:
     return array
 
 
+# The functions that take a `loop` are compiled into jitted code as well, and so is this one.
+
+
+def most_segments(length: int) -> int:
+    """With more, a table of them would be far larger than x."""
+    return 4 * length + 1024
+
+
+def sorted_offsets(loop: Any, ids: Array, segments: int) -> tuple[bool, Array]:
+    """Return whether ids that start at 0 or above are sorted, and if so their offsets."""
+    offsets = np.zeros(segments + 1, np.int64)
+    return loop(ids, len(ids), offsets, segments) > 0, offsets
+
+
 def _by_ids(given: Array, length: int, count: int | None, renumber: bool) -> Grouping:
     if len(given) != length:
         raise ValueError(f"ids has length {len(given)}, but x has length {length} on axis 0")
@@ -53,10 +67,11 @@ def _by_ids(given: Array, length: int, count: int | None, renumber: bool) -> Gro
     )
     first, last = (int(ids[0]), int(ids[-1])) if length else (0, -1)
     segments = last + 1 if count is None else count
-    most = 4 * length + 1024 if renumber else 2**48
+    most = most_segments(length) if renumber else 2**48
     if 0 <= first <= segments <= most:
-        offsets = np.zeros(segments + 1, np.int64)
-        if loops.load("segment_loops", "find_offsets", ids.dtype)(ids, length, offsets, segments):
+        loop = loops.load("segment_loops", "find_offsets", ids.dtype)
+        is_sorted, offsets = sorted_offsets(loop, ids, segments)
+        if is_sorted:
             return Grouping(offsets, segments, in_runs=True)
     unsigned = ids.view(f"u{ids.itemsize}")  # A negative id is then a huge one.
     needed = int(unsigned.max()) + 1 if length else 0
@@ -100,21 +115,43 @@ def grouping_of(
     return _by_ids(_integers(ids, "ids"), shape[0], count, renumber)
 
 
-def _walk(name: str, groups: Grouping, extents: tuple[int, int, int], *arrays: Array) -> None:
-    steps, real, values = _steps(name), arrays[0].dtype, groups.values
+def in_runs(
+    loop: Any, sizes: Any, arrays: Any, offsets: Array, segments: int, extents: tuple[int, ...]
+) -> None:
+    """`arrays` are x, grad and the result, and `sizes` is what `sizes_of` returns."""
+    (x, grad, result), (outer, length, inner), (working, sums, lines, _) = arrays, extents, sizes
+    table, scratch = np.empty((2 + 2 * sums) * SPAN), np.empty(lines * SPAN, working)
+    staged, starts = np.empty(4 * SPAN, x.dtype), np.empty(SPAN, np.int64)
+    loop(x, grad, result, offsets, segments, outer, length, inner, table, scratch, staged, starts)
+
+
+def scattered(
+    loop: Any, sizes: Any, arrays: Any, ids: Array, segments: int, extents: tuple[int, ...]
+) -> None:
+    (x, grad, result), (outer, length, inner), (working, _, lines, each) = arrays, extents, sizes
+    table, scratch = np.empty(each * segments * inner), np.empty(lines * SPAN, working)
+    widened = np.empty(SPAN, ids.dtype)
+    loop(x, grad, result, ids, segments, outer, length, inner, table, scratch, widened)
+
+
+@functools.cache
+def sizes_of(name: str, real: DType) -> tuple[DType, int, int, int]:
+    """The working type, a segment's sums, the lines of scratch, and a scattered one's numbers."""
+    steps = _steps(name)
     working = FLOAT64 if steps.backward else real
-    scratch = np.empty((2 + max(steps.sums, steps.states), SPAN), working)
+    each = 1 + steps.steep + steps.sums * (2 if working == FLOAT64 else 1)
+    return working, steps.sums, 2 + max(steps.sums, steps.states), each
+
+
+def _walk(name: str, groups: Grouping, extents: tuple[int, int, int], *arrays: Array) -> None:
+    real, (values, segments, _) = arrays[0].dtype, groups
     if groups.in_runs:
         loop = loops.load("segment_loops", "in_runs", real, name)
-        table = np.empty((2 + 2 * steps.sums, SPAN))
-        spare = [np.empty((4, SPAN), real), np.empty(SPAN, np.int64)]
     else:
-        slots = groups.segments * extents[2]
-        values = values if slots < 2**31 else values.astype(np.int64, copy=False)
+        values = values if segments * extents[2] < 2**31 else values.astype(np.int64, copy=False)
         loop = loops.load("segment_loops", "scattered", real, name, values.dtype.name)
-        lines = 1 + steps.steep + steps.sums * (2 if working == FLOAT64 else 1)
-        table, spare = np.empty((lines, slots)), [np.empty(SPAN, values.dtype)]
-    loop(*arrays, values, groups.segments, *extents, table, scratch, *spare)
+    walk = in_runs if groups.in_runs else scattered
+    walk(loop, sizes_of(name, real), arrays, values, segments, extents)
 
 
 def run(

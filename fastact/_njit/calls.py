@@ -11,7 +11,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 from numba import typeof, types
 from numba.core import cgutils
 from numba.core.errors import TypingError
@@ -20,7 +19,7 @@ from numba.extending import lower_builtin
 from numba.np.numpy_support import as_dtype
 
 from .._catalogue import LOOP_FUNCTIONS
-from . import elementwise, row_calls
+from . import elementwise, loop_calls, row_calls
 from .bad_calls import CallOrNaN, cannot_raise
 from .site import Site, constant_of, is_constant, is_number
 
@@ -34,6 +33,8 @@ _SWITCHES = (
     "return_sign",
     "return_logsumexp",
 )
+#: Those for which Python's error would name the shape of a sample.
+_NUMBERS = ("scale", "top_p", "label_smoothing", "eps")
 _Argument = inspect.Parameter
 
 
@@ -72,6 +73,8 @@ def _ordered(result: Any, order: Any) -> Any:
 def _check(name: str, type_: Any) -> None:
     if name in _SWITCHES and not is_constant(type_):
         raise TypeError(f"{name} must be a constant in jitted code, not a variable of type {type_}")
+    if name in _NUMBERS and isinstance(type_, types.Array) and type_.ndim:
+        raise TypeError(f"{name} must be one number, not an array")
     if name == "rng" and isinstance(type_, types.NumPyRandomGeneratorType):
         return
     several = name in ("axis", "out") and isinstance(type_, types.BaseTuple)
@@ -155,20 +158,14 @@ def _box(context: Any, builder: Any, type_: Any, value: Any) -> Any:
 
 
 def _define_python_call(site: Site, call: PythonCall) -> Any:
-    """Return a function of its own, so that the caller stays small enough for Numba to prune.
+    """Return a function of a place for the result, whether it must not raise, and the variables.
 
-    It takes a place for the result, whether it must not raise, and the variables. It returns
-    whether it failed.
+    That returns whether it failed.
     """
-    context, module = site.context, site.builder.module
-    inputs = [site.values[name].type for name in call.variables]
+    context, inputs = site.context, [site.values[name].type for name in call.variables]
     place = context.get_value_type(site.result_type).as_pointer()
-    kind = ir.FunctionType(cgutils.bool_t, [place, cgutils.bool_t, *inputs])
-    defined = ir.Function(module, kind, module.get_unique_name("fastact_python"))
-    defined.linkage = "internal"
-    defined.attributes.add("noinline")
-    builder = ir.IRBuilder(defined.append_basic_block())
-    place, silent, *values = defined.args
+    builder = site.subroutine(cgutils.bool_t, [place, cgutils.bool_t, *inputs])
+    place, silent, *values = builder.function.args
     api = context.get_python_api(builder)
     pickled = map(api.serialize_object, (CallOrNaN(call, site.result_type), call))
     chosen = builder.select(silent, *pickled)
@@ -194,7 +191,7 @@ def _define_python_call(site: Site, call: PythonCall) -> Any:
     api.decref(result)
     api.gil_release(gil)
     builder.ret(cgutils.false_bit if site.is_out else native.is_error)
-    return defined
+    return builder.function
 
 
 def _call_python(site: Site, call: PythonCall) -> None:
@@ -227,6 +224,8 @@ def _plan(
     def generate(site: Site) -> None:
         if formula:
             formula.try_on_arrays(site)
+        elif callee.function.__name__ in LOOP_FUNCTIONS:
+            loop_calls.try_loop(site, callee.function.__name__)
         else:
             row_calls.try_rows(site, callee.function.__name__)
         site.decline()

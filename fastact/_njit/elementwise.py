@@ -98,10 +98,11 @@ class Formula:
         ]
         first = views[min(views)]
         shape = site.items(first.shape)
-        for view in (*views.values(), *([site.array("out")] if site.has("out") else [])):
-            _require_dense(site, view, shape, result.layout == "F")
-        for k in views if site.has("out") else ():
-            site.require(_same_or_apart(builder, inputs[k], site.array("out")))
+        names = [str(self.sources[k]) for k in views]
+        for name in names + ["out"] * site.has("out"):
+            site.require_dense(name, shape, result.layout == "F")
+        for name in names * site.has("out"):
+            site.require_apart(name, or_same=True)
         for k, parameter in self.positive:
             site.require(is_positive(builder, inputs[k], parameter.or_zero))
         out = site.out_array(result, shape)
@@ -114,21 +115,6 @@ class Formula:
 
 def _address(builder: Any, array: Any) -> Any:
     return builder.ptrtoint(array.data, cgutils.intp_t)
-
-
-def _require_dense(site: Site, array: Any, shape: Sequence[Any], fortran: bool) -> None:
-    """At run time, since Numba does not know that a slice or an iterated row is contiguous."""
-    site.require_equal(site.items(array.shape), shape)
-    dense = [array.itemsize]
-    for length in shape[:-1] if fortran else shape[:0:-1]:
-        dense.append(site.builder.mul(dense[-1], length))
-    site.require_equal(site.items(array.strides), dense if fortran else dense[::-1])
-
-
-def _same_or_apart(builder: Any, start: Any, out: Any) -> Any:
-    gap, size = builder.sub(start, _address(builder, out)), builder.mul(out.nitems, out.itemsize)
-    apart = [builder.icmp_unsigned(">=", way, size) for way in (gap, builder.neg(gap))]
-    return builder.or_(cgutils.is_null(builder, gap), builder.and_(*apart))
 
 
 def is_positive(builder: Any, value: Any, or_zero: bool) -> Any:

@@ -43,10 +43,7 @@ def _axes(site: Site, ndim: int) -> Any:
         axes = [site.number("axis", types.int64)]
     mask = _MASK(0)
     for axis in axes:
-        from_end = builder.icmp_signed("<", axis, _MASK(0))
-        index = builder.select(from_end, builder.add(axis, _MASK(ndim)), axis)
-        site.require(builder.icmp_unsigned("<", index, _MASK(ndim)))
-        bit = builder.shl(_MASK(1), index)
+        bit = builder.shl(_MASK(1), site.axis(axis, ndim))
         site.require(cgutils.is_null(builder, builder.and_(mask, bit)))
         if site.has("labels"):  # The table counts them through the axes in rising order.
             site.require(builder.icmp_unsigned("<", mask, bit))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.np.arrayobj import _empty_nd_impl
@@ -91,6 +92,47 @@ class Site:
     def require_equal(self, these: Sequence[Any], those: Sequence[Any]) -> None:
         for pair in zip(these, those, strict=True):
             self.require(self.builder.icmp_signed("==", *pair))
+
+    def require_dense(self, name: str, shape: Sequence[Any], fortran: bool = False) -> None:
+        """At run time, since Numba does not know that a slice or an iterated row is contiguous."""
+        array = self.array(name)
+        self.require_equal(self.items(array.shape), shape)
+        dense = [array.itemsize]
+        for length in shape[:-1] if fortran else shape[:0:-1]:
+            dense.append(self.builder.mul(dense[-1], length))
+        self.require_equal(self.items(array.strides), dense if fortran else dense[::-1])
+
+    def require_apart(self, name: str, or_same: bool) -> None:
+        """A dense array must share no memory with a dense `out`, or else start where that does."""
+        builder, arrays = self.builder, [self.array(name), self.array("out")]
+        gap = builder.sub(*(builder.ptrtoint(array.data, cgutils.intp_t) for array in arrays))
+        apart = (
+            builder.icmp_unsigned(">=", way, builder.mul(array.nitems, array.itemsize))
+            for way, array in zip((builder.neg(gap), gap), arrays, strict=True)
+        )
+        same = cgutils.is_null(builder, gap) if or_same else cgutils.false_bit
+        self.require(builder.or_(same, builder.and_(*apart)))
+
+    def axis(self, given: Any, ndim: int) -> Any:
+        """Return it counted from the first. It must be one of so many."""
+        builder = self.builder
+        from_end = builder.icmp_signed("<", given, given.type(0))
+        index = builder.select(from_end, builder.add(given, given.type(ndim)), given)
+        self.require(builder.icmp_unsigned("<", index, given.type(ndim)))
+        return index
+
+    def subroutine(self, result: Any, args: Sequence[Any]) -> Any:
+        """Return the builder of a new function for what is rare.
+
+        That keeps the caller small enough for Numba to prune its counting of references.
+        """
+        module = self.builder.module
+        function = ir.Function(
+            module, ir.FunctionType(result, args), module.get_unique_name("rare")
+        )
+        function.linkage = "internal"
+        function.attributes.add("noinline")
+        return ir.IRBuilder(function.append_basic_block())
 
     def new_array(self, type_: Any, shape: Sequence[Any]) -> Any:
         return _empty_nd_impl(self.context, self.builder, type_, shape)

@@ -45,7 +45,10 @@ def _data(builder: Any, array: Any) -> Any:
 
 
 def compile_loop(module: ModuleType, name: str, dtype: str, *variant: str) -> bytes:
-    """The loop's annotations are its Numba types."""
+    """The loop's annotations are its Numba types.
+
+    The code has two entries: fastact_bare takes pointers, and fastact_loop arrays in their place.
+    """
     loop = getattr(module, name)(getattr(types, dtype), *variant)
     arguments = [each.annotation for each in inspect.signature(loop).parameters.values()]
     flags = compiler.Flags()
@@ -61,18 +64,20 @@ def compile_loop(module: ModuleType, name: str, dtype: str, *variant: str) -> by
 
     unit = library.create_ir_module("entry")
     signature = ir.FunctionType(cgutils.intp_t, list(map(context.get_value_type, arguments)))
-    entry = ir.Function(unit, signature, "fastact_loop")
+    bare, entry = (ir.Function(unit, signature, f"fastact_{k}") for k in ("bare", "loop"))
+    builder = ir.IRBuilder(bare.append_basic_block())
+    inner = context.declare_function(unit, compiled.fndesc)
+    with _standard_float_mode(builder):
+        _, result = context.call_conv.call_function(
+            builder, inner, types.int64, arguments, bare.args, attrs=("noinline",)
+        )
+    builder.ret(result)
     builder = ir.IRBuilder(entry.append_basic_block())
     values = [
         _data(builder, value) if isinstance(type_, types.CPointer) else value
         for type_, value in zip(arguments, entry.args, strict=True)
     ]
-    inner = context.declare_function(unit, compiled.fndesc)
-    with _standard_float_mode(builder):
-        _, result = context.call_conv.call_function(
-            builder, inner, types.int64, arguments, values, attrs=("noinline",)
-        )
-    builder.ret(result)
+    builder.ret(builder.call(bare, values))
     library.add_ir_module(unit)
     library.finalize()
     _, _, (code, _) = library.serialize_using_object_code()

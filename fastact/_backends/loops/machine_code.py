@@ -22,12 +22,11 @@ from ..compiling import compiling
 
 _SOURCES = ("_formulas/**/*.py", "_codegen/llvm.py", "_backends/loops/*.py")
 _DIGEST = hashlib.sha256().digest_size
-#: An engine owns the memory of the code that it has loaded.
-_engines: list[object] = []
 
 
 @functools.cache
-def _sources() -> bytes:
+def sources() -> bytes:
+    """A digest of all that the loops are made from."""
     package = Path(__file__).parents[2]
     files = sorted(file for pattern in _SOURCES for file in package.glob(pattern))
     return hashlib.sha256(b"".join(map(Path.read_bytes, files))).digest()
@@ -47,7 +46,7 @@ def _stored(module: str, *recipe: str) -> bytes:
     path = cache_folder.cache_path(os.path.join("loops", name))
 
     def seal(content: bytes) -> bytes:
-        return hashlib.sha256(_sources() + name.encode() + content).digest()
+        return hashlib.sha256(sources() + name.encode() + content).digest()
 
     if os.path.isabs(path):  # Otherwise there is no home.
         with contextlib.suppress(OSError):
@@ -62,7 +61,9 @@ def _stored(module: str, *recipe: str) -> bytes:
     return content
 
 
-def load(module: str, *recipe: str) -> Callable[..., int]:
+@functools.cache
+def _loaded(module: str, *recipe: str) -> tuple[str, Any]:
+    """Return the arguments' letters, and the engine that owns the code's memory."""
     letters, _, code = _stored(module, *recipe).partition(b"\n")
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
@@ -72,7 +73,15 @@ def load(module: str, *recipe: str) -> Callable[..., int]:
     engine = binding.create_mcjit_compiler(binding.parse_assembly(""), machine)
     engine.add_object_file(binding.ObjectFileRef.from_data(code))
     engine.finalize_object()
-    _engines.append(engine)
+    return letters.decode(), engine
+
+
+def bare_address(module: str, *recipe: str) -> int:
+    return int(_loaded(module, *recipe)[1].get_function_address("fastact_bare"))
+
+
+def load(module: str, *recipe: str) -> Callable[..., int]:
+    letters, engine = _loaded(module, *recipe)
     kinds: dict[str, Any] = {"p": ctypes.py_object, "i": ctypes.c_int64, "d": ctypes.c_double}
-    prototype = ctypes.CFUNCTYPE(ctypes.c_int64, *(kinds[letter] for letter in letters.decode()))
+    prototype = ctypes.CFUNCTYPE(ctypes.c_int64, *(kinds[letter] for letter in letters))
     return prototype(engine.get_function_address("fastact_loop"))

@@ -63,6 +63,8 @@ def forward(real: Any) -> Any:
         rows = at(starts, MOST_LANES)
         origin, step = reverse * (length - 1) * inner, (1 - 2 * reverse) * inner
         last = (length - 1) // PIECE
+        for k in range(0, 3 * outer * inner * (last > 0), 3):
+            carried[k], carried[k + 1], carried[k + 2] = -INF, 0.0, 0.0
         # The lanes keep in step, so the rows' last pieces, which may be shorter, go together.
         for ends in range(last == 0, 2):
             begin, end = ends * last, last + ends
