@@ -1,45 +1,20 @@
-"""Elementwise kernels on Numba: as a loop for the C driver, for jitted callers, and as a ufunc."""
+"""Elementwise kernels on Numba: as a loop for the C driver, for jitted callers, and for a ufunc."""
 
+import functools
 import hashlib
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import numba
-import numpy as np
 from llvmlite import binding, ir
-from numba import types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
-from numba.extending import intrinsic
 
-from .._catalogue import Kernel
 from .._codegen import llvm
-from .._formulas.graph import FORMATS, Format, Graph
+from .._formulas.graph import Graph
 from .compiling import compiling
 
-#: Elements that the fallback converts and computes at a time.
-_BUFFER = 1 << 15
 _WORD = cgutils.intp_t
 _VOID = ir.VoidType()
-
-
-def scalar_intrinsic(trace: Callable[[Format], Graph]) -> Any:
-    """Return a Numba intrinsic from a tuple of float32 or of float64 to the tuple of outputs.
-
-    It is inlined, so that LLVM can vectorise the caller's loop.
-    """
-
-    def formula(typing_context: Any, inputs: Any) -> Any:
-        graph = trace(next(fmt for fmt in FORMATS if fmt.bits == inputs.dtype.bitwidth))
-        outputs = types.UniTuple(inputs.dtype, len(graph.outputs))
-
-        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            values = llvm.emit(builder, graph, cgutils.unpack_tuple(builder, args[0]))
-            return context.make_tuple(builder, outputs, values)
-
-        return outputs(inputs), generate
-
-    return intrinsic(formula)
 
 
 class Compiled(NamedTuple):
@@ -49,10 +24,10 @@ class Compiled(NamedTuple):
     name: str
     kind: Any
 
-    @property
-    @compiling()
-    def address(self) -> int:
-        return int(self.library.get_pointer_to_function(self.name))
+    def object_file(self) -> bytes:
+        """Return a line with its name, and then machine code that needs nothing of Numba's."""
+        _, _, (code, _) = self.library.serialize_using_object_code()
+        return f"{self.name}\n".encode() + bytes(code)
 
     def call(self, context: Any, builder: Any, args: Sequence[Any]) -> None:
         """Call it from code that Numba is generating."""
@@ -66,6 +41,7 @@ def compile_function(
 ) -> Compiled:
     """This skips Numba's front end, whose start-up takes longer than all the rest."""
     library = cpu_target.target_context.codegen().create_library("fastact")
+    library.enable_object_caching()
     kind = ir.FunctionType(_VOID, args)
     draft = ir.Function(library.create_ir_module("fastact"), kind, "fastact_draft")
     draft.attributes.add("alwaysinline" if inline else "noinline")
@@ -82,10 +58,6 @@ def compile_function(
     library.add_llvm_module(module)
     library.finalize()
     return Compiled(library, name, kind)
-
-
-def vector_bytes() -> int:
-    return 64 if binding.get_host_cpu_features().get("avx512f", False) else 32
 
 
 def _emit_loop(
@@ -109,14 +81,18 @@ def _emit_loop(
             llvm.store(builder, value, address(operand), fmt, lanes)
 
 
+def _operands(builder: Any, graph: Graph, starts: Any, steps: Any) -> list[tuple[Any, ...]]:
+    return [
+        tuple(builder.load(cgutils.gep(builder, table, k)) for table in (starts, steps))
+        for k in range(len(graph.inputs) + len(graph.outputs))
+    ]
+
+
 def compile_loop(graph: Graph) -> Compiled:
     """Return an `fa_loop` of csrc/core.h for the working type."""
 
     def body(builder: Any, count: Any, starts: Any, steps: Any, layout: Any) -> None:
-        operands = [
-            tuple(builder.load(cgutils.gep(builder, table, k)) for table in (starts, steps))
-            for k in range(len(graph.inputs) + len(graph.outputs))
-        ]
+        operands = _operands(builder, graph, starts, steps)
         _emit_loop(builder, graph, (_WORD(0), count), llvm.lanes_of(graph.inputs[0].fmt), operands)
 
     words = _WORD.as_pointer()
@@ -153,47 +129,54 @@ def compile_span(graph: Graph, arrays: Sequence[bool]) -> Compiled:
     return compile_function([_WORD, *inputs, _WORD], body)
 
 
-def compile_ufunc(kernel: Kernel, trace: Callable[[Format], Graph]) -> np.ufunc:
-    """Return a float32 and float64 ufunc that needs no C extension."""
-    count = len(kernel.data) + len(kernel.parameters)
-    inputs = "".join(f"x{k}, " for k in range(count))
-    scope = {"formula": scalar_intrinsic(trace), "__name__": __name__}
-    reals = (types.float32, types.float64)
-    # Numba takes the number of operands and the ufunc's name from the function's definition.
-    if kernel.outputs == 1:
-        exec(f"def kernel({inputs}): return formula(({inputs}))[0]", scope)
-        make = numba.vectorize([real(*[real] * count) for real in reals])
-    else:
-        exec(f"def kernel({inputs} a, b): a[0], b[0] = formula(({inputs}))", scope)
-        signatures = [types.void(*[real] * count, real[:], real[:]) for real in reals]
-        make = numba.guvectorize(signatures, ",".join(["()"] * count) + "->(),()")
-    function: Any = scope["kernel"]
-    function.__name__ = kernel.name
-    ufunc: np.ufunc = make(function).ufunc
-    return ufunc
+def compile_ufunc_loop(graph: Graph) -> Compiled:
+    """Return a ufunc's inner loop, whose data is a function that clears the floating-point flags.
 
-
-def apply_in_blocks(
-    ufunc: np.ufunc,
-    inputs: Sequence[Any],
-    rounding: Sequence[np.dtype[Any]],
-    outputs: Sequence[Any],
-    working: np.dtype[Any],
-) -> None:
-    """Run such a ufunc on contiguous blocks, the only layout for which Numba vectorises it.
-
-    Each input is rounded to its type in `rounding`, and then widened to the working type.
+    An operand that does not fill a vector where it lies goes through a room on the stack.
     """
-    modes: Any = [["readonly", "aligned"]] * len(inputs) + [["writeonly", "aligned"]] * len(outputs)
-    blocks = np.nditer(
-        [*inputs, *outputs],
-        flags=["external_loop", "buffered", "zerosize_ok", "copy_if_overlap"],
-        op_flags=modes,
-        op_dtypes=[*rounding, *[working] * ufunc.nout],
-        casting="unsafe",
-        buffersize=_BUFFER,
+    fmt, inputs = graph.inputs[0].fmt, len(graph.inputs)
+    lanes, size = llvm.lanes_of(fmt), _WORD(fmt.dtype.itemsize)
+
+    def body(builder: Any, starts: Any, counts: Any, steps: Any, clear_flags: Any) -> None:
+        equal = functools.partial(builder.icmp_signed, "==")
+        operands, count = _operands(builder, graph, starts, steps), builder.load(counts)
+        vector = llvm.type_of(fmt, lanes)
+        rooms = [
+            builder.ptrtoint(cgutils.alloca_once_value(builder, vector(None)), _WORD)
+            for _ in operands
+        ]
+        # In reduce and accumulate, each result is the next element of the first input.
+        chained = equal(operands[inputs][0], builder.add(*operands[0]))
+        most = builder.select(chained, _WORD(1), _WORD(lanes))
+
+        def copy(source: Any, source_step: Any, target: Any, target_step: Any) -> None:
+            with llvm.counted(builder, _WORD(0), some, 1) as k:
+                value = llvm.load(builder, builder.add(source, builder.mul(k, source_step)), fmt)
+                llvm.store(builder, value, builder.add(target, builder.mul(k, target_step)), fmt)
+
+        with cgutils.for_range_slice(builder, _WORD(0), count, most) as (index, _):
+            left = builder.sub(count, index)
+            some = builder.select(builder.icmp_signed("<", left, most), left, most)
+            full = equal(some, _WORD(lanes))
+            repeats = builder.and_(builder.not_(chained), builder.not_(equal(index, _WORD(0))))
+            values: list[Any] = []
+            for k, ((start, step), room) in enumerate(zip(operands, rooms, strict=True)):
+                own = builder.add(start, builder.mul(index, step))
+                direct = builder.and_(full, equal(step, size))
+                place = builder.select(direct, own, room)
+                if k < inputs:
+                    filled = builder.and_(repeats, equal(step, _WORD(0)))
+                    with builder.if_then(builder.not_(builder.or_(direct, filled))):
+                        copy(own, step, room, size)
+                    values.append(llvm.load(builder, place, fmt, lanes))
+                    continue
+                if k == inputs:
+                    values += llvm.emit(builder, graph, values, lanes)
+                llvm.store(builder, values[k], place, fmt, lanes)
+                with builder.if_then(builder.not_(direct)):
+                    copy(room, size, own, step)
+        builder.call(clear_flags, [])
+
+    return compile_function(
+        [*[_WORD.as_pointer()] * 3, ir.FunctionType(_VOID, []).as_pointer()], body
     )
-    with blocks:
-        for block in blocks:
-            dense = [np.ascontiguousarray(part, working) for part in block[: ufunc.nin]]
-            ufunc(*dense, out=block[ufunc.nin :])

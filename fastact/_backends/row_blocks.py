@@ -15,7 +15,7 @@ from .._formulas.graph import FORMATS
 from .._formulas.rows.order import GROUP, LANE_BYTES, RETRIES, SHORT_ROW_BYTES
 from .._formulas.rows.program import every_program
 from . import NAMES, extension
-from .compiling import compiling
+from .compiling import no_fork
 
 Array: TypeAlias = NDArray[Any]
 
@@ -41,11 +41,10 @@ def _routines(program: int, working: int, across: bool) -> tuple[int, dict[str, 
         unit = lib.fa_row_units[backend if backend >= 0 else lib.fa_best_c_backend()][working]
         address = extension.address_of(unit.programs + program)
     else:
-        with compiling():
+        with no_fork():
             from .numba_rows import GROUPS, compile_routines
-
-            compile_routines(program, working, 0)
-            address = compile_routines(program, working, GROUPS.index(way))
+        compile_routines(program, working, 0)
+        address = compile_routines(program, working, GROUPS.index(way))
     vector, _, *addresses = _Table.from_address(address)
     pairs = zip(ROUTINES, addresses, strict=True)
     return vector, {name.removesuffix(f"_{way}"): _routine_at(at) for name, at in pairs if at}

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from .._backends import extension
-from .._backends.compiling import compiling
+from .._backends.compiling import no_fork
 from .._catalogue import FUNCTIONS, KERNELS, Kernel
 from . import arguments as _arguments
 from . import c_ufunc, routes
@@ -49,7 +49,6 @@ class Operation:
         #: The type that the caller has asked for: see `in_dtype`.
         self.dtype: _dtypes.DType | None = None
         self._ufunc: np.ufunc | None = None
-        self._loops: dict[int, Any] = {}
         self.call = self._shortcut()
         if extension.lib:
             _by_address[extension.address_of(entry)] = self
@@ -89,7 +88,8 @@ class Operation:
     def ufunc(self) -> np.ufunc:
         if self._ufunc is None:
             made = self.make_ufunc()
-            self._ufunc = self._ufunc or made  # Another thread may have been first.
+            with no_fork():  # A lock, since another thread may have been first.
+                self._ufunc = self._ufunc or made
         return self._ufunc
 
     def owns(self, ufunc: np.ufunc) -> bool:
@@ -97,25 +97,27 @@ class Operation:
         return ufunc is self._ufunc
 
     def make_ufunc(self) -> np.ufunc:
+        doc = f"The bare kernel {self.kernel.name}({', '.join(self.names)})."
         if extension.lib:
-            doc = f"The bare kernel {self.kernel.name}({', '.join(self.names)})."
             ufunc = c_ufunc.make(self.kernel, self.entry, doc)
         else:
-            with compiling():
-                from .._backends.numba_elementwise import compile_ufunc
+            with no_fork():
+                from .._backends.numba_kernels import make_ufunc
+                from .._formulas.graph import FORMATS
 
-                ufunc = compile_ufunc(self.kernel, self.trace)
+                graphs = [self.trace(fmt) for fmt in FORMATS]
+            ufunc = make_ufunc(self.kernel.name, doc, graphs)
         vars(ufunc).update(__module__="fastact.ufuncs", __qualname__=self.kernel.name)  # To pickle.
         return ufunc
 
-    @compiling()
     def compile(self, working: int) -> int:
         """Return the address of a Numba loop for extension.WORKING_TYPES[working]."""
-        from .._backends.numba_elementwise import compile_loop
-        from .._formulas.graph import FORMATS
+        with no_fork():
+            from .._backends.numba_kernels import loop_address
+            from .._formulas.graph import FORMATS
 
-        loop = self._loops.setdefault(working, compile_loop(self.trace(FORMATS[working])))
-        return int(loop.address)
+            graph = self.trace(FORMATS[working])
+        return loop_address(graph)
 
     def general(self, out: Any, *inputs: Any) -> Any:
         if route := routes.find(*inputs, out):
@@ -182,8 +184,8 @@ class Operation:
         shape: tuple[int, ...],
         dtype: _dtypes.DType,
     ) -> Any:
-        ufunc = self.ufunc  # The first time, this imports Numba where no fork can interrupt.
-        from .._backends.numba_elementwise import apply_in_blocks
+        ufunc = self.ufunc  # The first time, this imports the module where no fork can interrupt.
+        from .._backends.numba_kernels import apply_in_blocks
 
         count, working = len(self.kernel.data), _dtypes.working_type(dtype)
         # The data is rounded to the result's dtype, as a ufunc does it.

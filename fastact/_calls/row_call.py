@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._backends import extension, row_core
-from .._backends.compiling import compiling, no_fork
+from .._backends.compiling import no_fork
 from .._catalogue import PER_ENTRY, ROLES, ROW_KERNELS, RowKernel
 from . import arguments as _arguments
 from . import dtypes as _dtypes
@@ -213,7 +213,7 @@ def row_call(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _compile_rows(program: int, working: int, group: int) -> int:
-    with compiling():
+    with no_fork():
         from .._backends.numba_rows import compile_routines
     return compile_routines(program, working, group)
 
