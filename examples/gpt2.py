@@ -37,10 +37,15 @@ TEMPERATURE, TOP_P = 0.7, 0.9
 class Functions(NamedTuple):
     """All that differs between the two runs."""
 
+    norm: Callable[..., Array]
     gelu: Callable[[Array], Array]
     attention: Callable[[Array, Array, float], Array]
     loss: Callable[[Array, Array], Array]
     draw: Callable[[Array, np.random.Generator], Any]
+
+
+def norm_by_hand(x: Array, weight: Array, bias: Array, eps: float) -> Any:
+    return (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + eps) * weight + bias
 
 
 def draw_with_a_sort(logits: Array, rng: np.random.Generator) -> Any:
@@ -51,12 +56,14 @@ def draw_with_a_sort(logits: Array, rng: np.random.Generator) -> Any:
 
 
 ON_SCIPY = Functions(
+    norm_by_hand,
     lambda x: 0.5 * x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x))),
     lambda scores, seen, scale: scipy.special.softmax(np.where(seen, scores / scale, -np.inf), -1),
     lambda logits, labels: scipy.special.logsumexp(logits, -1) - logits[range(len(labels)), labels],
     draw_with_a_sort,
 )
 ON_FASTACT = Functions(
+    fastact.layer_norm,
     lambda x: fastact.gelu(x, "tanh", out=x),
     lambda scores, seen, scale: fastact.softmax(scores, where=seen, temperature=scale, out=scores),
     fastact.softmax_cross_entropy,
@@ -74,25 +81,24 @@ class Model:
     def _linear(self, x: Array, name: str) -> Any:
         return x @ self.weights[f"{name}.weight"] + self.weights[f"{name}.bias"]
 
-    def _norm(self, x: Array, name: str) -> Any:
-        spread = np.sqrt(x.var(-1, keepdims=True) + self.config["layer_norm_epsilon"])
-        x = (x - x.mean(-1, keepdims=True)) / spread
-        return x * self.weights[f"{name}.weight"] + self.weights[f"{name}.bias"]
+    def _norm(self, x: Array, name: str, functions: Functions) -> Any:
+        weight, bias = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
+        return functions.norm(x, weight, bias, eps=self.config["layer_norm_epsilon"])
 
     def _states(self, tokens: list[int], functions: Functions) -> Any:
         n, heads = len(tokens), self.config["n_head"]
         x = self.weights["wte.weight"][tokens] + self.weights["wpe.weight"][:n]
         seen = np.tri(n, dtype=bool)
         for layer in (f"h.{k}" for k in range(self.config["n_layer"])):
-            mixed = self._linear(self._norm(x, f"{layer}.ln_1"), f"{layer}.attn.c_attn")
+            mixed = self._linear(self._norm(x, f"{layer}.ln_1", functions), f"{layer}.attn.c_attn")
             query, key, value = mixed.reshape(n, 3, heads, -1).transpose(1, 2, 0, 3)
             shares = functions.attention(query @ key.mT, seen, math.sqrt(key.shape[-1]))
             x += self._linear(
                 (shares @ value).swapaxes(0, 1).reshape(n, -1), f"{layer}.attn.c_proj"
             )
-            hidden = self._linear(self._norm(x, f"{layer}.ln_2"), f"{layer}.mlp.c_fc")
+            hidden = self._linear(self._norm(x, f"{layer}.ln_2", functions), f"{layer}.mlp.c_fc")
             x += self._linear(functions.gelu(hidden), f"{layer}.mlp.c_proj")
-        return self._norm(x, "ln_f")
+        return self._norm(x, "ln_f", functions)
 
     def perplexity(self, text: str, functions: Functions) -> float:
         tokens = self.tokenizer.encode(text).ids

@@ -11,6 +11,7 @@ from ._calls.published import publish as _publish
 from ._containers import dynamo as _dynamo
 from ._custom.activation import Activation, activation, get
 from ._custom.passes import _restore as _restore
+from ._functions import norms as _norms
 from ._functions import rows as _rows
 from ._functions.exponential_units import (
     celu,
@@ -52,6 +53,7 @@ from ._functions.log_sums import (
     logmatmulexp_backward,
 )
 from ._functions.losses import softmax_cross_entropy, softmax_cross_entropy_backward
+from ._functions.norms import *  # noqa: F403
 from ._functions.piecewise import (
     hard_sigmoid,
     hard_sigmoid_backward,
@@ -311,6 +313,7 @@ __all__ = [
     "use_backend",
 ]
 __all__ += _rows.__all__
+__all__ += _norms.__all__
 
 for _namespace in (globals(), vars(math), vars(special)):
     _publish(_namespace)

@@ -161,6 +161,8 @@ class RowFunction(NamedTuple):
     counts: bool = False
     #: The array arguments that are no operands of its own passes, and send a call to TARGET_LOSS.
     folds: tuple[str, ...] = ()
+    #: A norm's array arguments, which have gradients too. Its eps is passed as the temperature.
+    learns: tuple[str, ...] = ()
 
 
 class RowKernel(NamedTuple):
@@ -178,6 +180,14 @@ class RowKernel(NamedTuple):
     @property
     def counts(self) -> bool:
         return self.function.counts and self.role == "forward"
+
+    @property
+    def takes(self) -> tuple[str, ...]:
+        """All the operands that it can be given."""
+        if not self.function.learns:
+            return tuple(self.arrays.values())
+        unused = "bias" if self.role == "backward" else None
+        return (*(name for name in self.arrays.values() if name != unused), "temperature")
 
     @property
     def arguments(self) -> tuple[str, ...]:
@@ -205,6 +215,8 @@ TARGET_LOSS = RowFunction(
     ("b", "labels", "shares", "where", "temperature"),
     ("row_grad",),
 )
+#: What sums the gradients of a norm's weight and bias. It has no public name either.
+ROW_TOTAL = RowFunction("row_total", 3, (19,), ("result",))
 
 ROW_FUNCTIONS = {
     function.name: function
@@ -226,6 +238,9 @@ ROW_FUNCTIONS = {
         RowFunction("logmeanexp", ROW_ULP, (10, 11), ("result",), ("where",), counts=True),
         RowFunction("softmax_entropy", LOSS_ULP, (12, 13), ("result",), _FUSED),
         TARGET_LOSS,
+        RowFunction("layer_norm", 8, (15, 16), ("out",), learns=("weight", "bias")),
+        RowFunction("rms_norm", ROW_ULP, (17, 18), ("out",), learns=("weight",)),
+        ROW_TOTAL,
     )
 }
 
@@ -234,6 +249,7 @@ def row_kernels_of(function: RowFunction) -> list[RowKernel]:
     """Return the passes that a row function has."""
     grad = "grad" if function.results[0] == "out" else "row_grad"
     others = {name: name for name in (*function.needs, *function.takes)}
+    others |= dict(zip(function.learns, ("b", "bias"), strict=False))
     forward = {function.subject: "x", **others}
     backward = {function.subject: "x", "grad": grad, **others}
     from_output = {"y": "x", "grad": grad, **{k: v for k, v in others.items() if k != "bias"}}

@@ -92,6 +92,7 @@ def test_the_reference_states_the_catalogues_bounds():
     wanted |= dict.fromkeys(["f_backward", "f_backward_from_output"], backward)
     wanted |= {f.name: f.ulp for f in _catalogue.LOOP_FUNCTIONS.values() if f.ulp}
     pages = map(
-        stated_bounds, ("functions.md", "rows.md", "losses.md", "log-domain.md", "segments.md")
+        stated_bounds,
+        ("functions.md", "rows.md", "losses.md", "log-domain.md", "segments.md", "norms.md"),
     )
     assert {name: ulp for page in pages for name, ulp in page.items()} == wanted

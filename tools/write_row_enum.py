@@ -14,7 +14,7 @@ def _constant(kernel: RowKernel) -> str:
 
 def _operands(kernel: RowKernel) -> str:
     needs = ", ".join((*kernel.needs[1:], kernel.results[0]))
-    optional = [name for name in kernel.arrays.values() if name not in kernel.needs]
+    optional = [name for name in kernel.takes if name not in kernel.needs]
     takes = ", ".join((*optional, *kernel.results[1:]))
     return f"{needs} [{takes}]" if takes else needs
 

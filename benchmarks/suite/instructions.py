@@ -45,13 +45,19 @@ class RowPrograms:
         """Making a term, adding it and finishing it."""
         layout, z, w = self.layout, symbol(self.layout.fmt), symbol(self.layout.fmt)
         heat, frame = (blank(layout.blocks[name].example) for name in ("heat", "frame"))
-        group = [layout.program.summariser.terms(heat, frame, z, w) for _ in range(GROUP)]
+        own, extras = (
+            [symbol(z.fmt)] * len(each.extras)
+            for each in (layout.program.summariser, layout.program)
+        )
+        group = [layout.program.summariser.terms(heat, frame, z, w, *own) for _ in range(GROUP)]
         sums = [
             running.add(*zip(*terms, strict=True))
             for running, *terms in zip(blank(layout.starts), *group, strict=True)
         ]
         finish = layout.program.finish_usual or layout.program.finish
-        return _cost(sums) / GROUP + _cost(finish and finish(blank(layout.outcome.state), z, w))
+        return _cost(sums) / GROUP + _cost(
+            finish and finish(blank(layout.outcome.state), z, w, *extras)
+        )
 
     def track_per_vector_of_rows(self, program: str, dtype: str) -> int:
         """Finding the frame and drawing the conclusion."""

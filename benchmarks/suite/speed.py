@@ -8,7 +8,7 @@ import os
 import numpy as np
 
 import fastact
-from fastact._bench.peers import loss_problems
+from fastact._bench.peers import loss_problems, norm_problems
 from fastact._bench.peers.irregular_problems import CASES
 from fastact._bench.peers.problem import (
     EVERY_FUNCTION,
@@ -118,3 +118,11 @@ class Losses(_Timed):
 
     def setup(self, case: str, dtype: str) -> None:
         self.prepare(loss_problems.CASES[case][0](dtype))
+
+
+class Norms(_Timed):
+    param_names = ("case", "dtype")
+    params = (list(norm_problems.CASES), list(FLOATS))
+
+    def setup(self, case: str, dtype: str) -> None:
+        self.prepare(norm_problems.CASES[case][0](dtype))

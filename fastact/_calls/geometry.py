@@ -90,6 +90,15 @@ class Geometry(NamedTuple):
                 ) from None
         return array if keepdims else array.reshape(self.row_shape())
 
+    def per_entry(self, grad: Any) -> Any:
+        """Return a norm's `grad` in the shape of x."""
+        if grad.shape == self.shape:
+            return grad
+        try:
+            return np.broadcast_to(grad, self.shape)
+        except ValueError:
+            raise ValueError(f"grad has shape {grad.shape}, but x has shape {self.shape}") from None
+
     def per_class(self, weight: Any) -> Any:
         """Return an array that has one value for each class, with the other axes as 1."""
         shape = tuple(n if k in self.axes else 1 for k, n in enumerate(self.shape))
@@ -101,6 +110,19 @@ class Geometry(NamedTuple):
             )
         order = self.classes_last
         return weight.reshape([shape[k] for k in order]).transpose(np.argsort(order).tolist())
+
+    def placed(self, array: Any, name: str) -> Any:
+        """Return a norm's operand with every axis. One with as many as a row lies along it."""
+        along = array.ndim == len(self.axes)
+        axes = sorted(self.axes) if along else range(self.ndim - array.ndim, self.ndim)
+        if array.ndim > self.ndim or any(
+            n not in (1, self.shape[k]) for k, n in zip(axes, array.shape, strict=True)
+        ):
+            row = tuple(self.shape[k] for k in sorted(self.axes))
+            raise ValueError(
+                f"{name} has shape {array.shape}, but x has shape {self.shape} and a row {row}"
+            )
+        return array[(*(slice(None) if k in axes else None for k in range(self.ndim)), ...)]
 
     def check_labels(self, labels: Any, ignored: int | None = None) -> Array:
         """Return them as int64, with 0 for those that are ignored."""

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from .._backends.row_steps import Steps
 
 #: The roles of arguments that are not named after theirs.
-_ROLES = {"return_logsumexp": "pair", "return_sign": "pair", "dim": "foreign"}
+_ROLES = {"return_logsumexp": "pair", "return_sign": "pair", "dim": "foreign", "eps": "temperature"}
 #: Up to this many elements, a converted copy is no more than scratch.
 _SMALL = 1 << 16
 

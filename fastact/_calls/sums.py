@@ -68,7 +68,7 @@ def sum_to_shape(terms: Any, shape: tuple[int, ...], dtype: DType) -> Any:
         if terms.nbytes <= _BLOCK:
             axes = summed_axes(terms.shape, shape)
             return _block_sum(np.asarray(terms), axes).reshape(shape).astype(dtype)[()]
-        result, walk = np.empty(shape, dtype), _Walk(terms, terms.dtype)
+        result, walk = np.empty(shape, dtype), Walk(terms, _BLOCK // terms.itemsize)
         walk.sum(walk.align(terms).__getitem__, walk.align(result))
     return result[()]
 
@@ -106,7 +106,7 @@ def _in_blocks(
 
     results = [room_for(k) for k in range(len(outs))]
     views = [np.broadcast_to(array, shape) for array in arrays]
-    walk = _Walk(views[0 if whole is None else 1 + whole], working)
+    walk = Walk(views[0 if whole is None else 1 + whole], _BLOCK // working.itemsize)
     views, targets = list(map(walk.align, views)), list(map(walk.align, results))
     scratch = np.empty((len(results), walk.room), working)
 
@@ -126,13 +126,18 @@ def _in_blocks(
     return [r if r is out else r[()] for r, out in zip(results, outs, strict=True)]
 
 
-class _Walk:
-    """The blocks of an array, with its axes put in the order of its memory."""
+class Walk:
+    """The blocks of an array, with its axes put in the order of its memory.
 
-    def __init__(self, like: Array, dtype: DType) -> None:
+    A block has `room` for so many elements. Axes to keep `whole` come last instead, if they fit.
+    """
+
+    def __init__(self, like: Array, room: int, whole: Sequence[int] = ()) -> None:
+        self.room = room
         self.order = sorted(range(like.ndim), key=lambda k: -abs(like.strides[k]) or -math.inf)
+        if math.prod(like.shape[k] for k in whole) * _DEPTH <= self.room:
+            self.order.sort(key=whole.__contains__)
         self.shape = [like.shape[k] for k in self.order]
-        self.room = _BLOCK // dtype.itemsize
 
     def align(self, array: Array) -> Array:
         """Return a view of an array that broadcasts, with its axes in that order."""

@@ -66,7 +66,7 @@ def _kernel_entry(kernel: RowKernel) -> str:
     programs = programs_of(kernel.name)
     return _struct(
         needs=_bits([*kernel.needs, kernel.results[0]]),
-        takes=_bits([*kernel.arrays.values(), *kernel.results]),
+        takes=_bits([*kernel.takes, *kernel.results]),
         results=_braces([*map(ROLES.index, kernel.results), -1][:2]),
         first_program=every_program().index(programs[0]),
         programs=len(programs),

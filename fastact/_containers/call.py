@@ -16,6 +16,7 @@ from .._calls import arguments as _arguments
 from .._calls import dtypes as _dtypes
 from .._calls.geometry import Geometry
 from .._calls.loss_options import are_probabilities, is_plain
+from .._calls.norm_call import unpack
 from .._calls.operation import OPERATIONS, Operation
 from .._calls.routes import find, kind_of
 from .._catalogue import PER_ENTRY, ROW_KERNELS, RowKernel
@@ -23,7 +24,7 @@ from .._functions.shared import operand_gradients, sum_to_shape
 from .libraries import integration, library_of
 
 #: Options that may arrive as another library's 0-d array.
-_NUMBERS = ("temperature", "scale")
+_NUMBERS = ("temperature", "scale", "eps")
 
 
 @dataclass(slots=True)
@@ -63,7 +64,10 @@ class Call:
             return {}
         if self.options.get("return_grad") and "grad" not in self.arrays:
             return {1: self.out}
-        given = (self.out,) if self.options else self.target.unpack(self.out)
+        if self.learns and "grad" in self.arrays:
+            given = unpack(self.out, len(self.arrays) - 1)
+        else:
+            given = (self.out,) if self.options else self.target.unpack(self.out)
         return {k: out for k, out in enumerate(given) if out is not None}
 
     def with_outs(self, unwrap: Callable[[Any], Any]) -> "Call":
@@ -106,12 +110,22 @@ class Call:
         return ROW_KERNELS[self.name]
 
     @property
+    def learns(self) -> tuple[str, ...]:
+        """For a norm, the names of its weight and bias, whether they are given or not."""
+        return (
+            ROW_KERNELS[self.name].function.learns
+            if self.name in ROW_KERNELS and self.options
+            else ()
+        )
+
+    @property
     def has_default_axis(self) -> bool:
         return self.options["axis"] is _parameters(self.target)["axis"].default
 
     def model(self, position: int) -> str:
         """The name of the array that a result takes after: a gradient takes after its operand."""
-        return list(self.arrays)[1 + position] if self.summed else self.subject
+        operands = [name for name in self.arrays if name != "grad"]
+        return operands[position if self.summed or self.learns else 0]
 
     def spans_rows(self, argument: str) -> bool:
         """Whether it shares the subject's length and labels along the axes of the call."""
@@ -127,10 +141,11 @@ class Call:
 
     def takes_per_class(self, argument: str) -> bool:
         """Whether it has a value for each position in a row, which all rows share."""
-        return self.has_rows and argument == "weight"
+        return self.has_rows and argument in ("weight", *self.learns)
 
     def returns_per_row(self, position: int) -> bool:
-        return self.has_rows and (*self.kernel.results, "out")[position] not in PER_ENTRY
+        results = self.kernel.results if self.has_rows else ()
+        return position < len(results) and results[position] not in PER_ENTRY
 
     def returns_total(self, position: int) -> bool:
         """Whether the rows' results are reduced to one number."""
@@ -228,8 +243,8 @@ class Route:
         numbers = {k: _number(options[k], k, function) for k in _NUMBERS if find(options.get(k))}
         if any(number is not options[name] for name, number in numbers.items()):
             return function(**options | numbers)
-        if "scale" in numbers:
-            raise TypeError(f"scale must be a plain number, not {type(numbers['scale']).__name__}")
+        for name in numbers.keys() - {"temperature"}:
+            raise TypeError(f"{name} must be a plain number, not {type(numbers[name]).__name__}")
         kernel = ROW_KERNELS.get(function.__name__)
         names = kernel.arguments if kernel else [name for name in ("x", "grad") if name in options]
         arrays = {}

@@ -18,7 +18,8 @@ from .._calls.operation import OPERATIONS
 from .._calls.published import PUBLISHED
 from .._calls.row_call import RowCall
 from .._calls.row_options import read_temperature
-from .._functions.shared import check_glu_grad, halves
+from .._calls.sums import summed_axes
+from .._functions.shared import check_glu_grad, halves, sum_to_shape
 from . import dask_loops, masked, refused, split_rows
 from .call import Call, sample, summed_gradients
 from .libraries import library_of
@@ -36,6 +37,8 @@ def handle(call: Call) -> Sequence[Any]:
     call = replace(call, arrays={k: _without_empty_chunks(v) for k, v in call.arrays.items()})
     if isinstance(call, LoopCall):
         return dask_loops.handle(call)
+    if call.learns:
+        return _norm(call)
     if any(map(masked.is_masked, call.arrays.values())):
         return masked.handle(call, da.ma)
     if call.summed:
@@ -73,7 +76,9 @@ def _without_empty_chunks(value: Any) -> Any:
 
 
 def _lazy(value: Any) -> Any:
-    return value if isinstance(value, da.Array) else da.from_array(np.asarray(value), chunks=-1)
+    if isinstance(value, da.Array):
+        return value
+    return da.from_array(value if np.ma.isMaskedArray(value) else np.asarray(value), chunks=-1)
 
 
 def _on_blocks(function: Callable[..., Any], names: tuple[str, ...], *blocks: Any) -> Any:
@@ -172,6 +177,31 @@ def _rows(call: Call) -> list[Any]:
         result if call.keepdims else result.squeeze(each)
         for result, each in zip(results, reduced, strict=True)
     ]
+
+
+def _norm(call: Call) -> list[Any]:
+    """Each chunk has whole rows, and its own share of the gradients that are sums."""
+    x = _lazy(call.arrays["x"])
+    rows = Geometry.of({"x": x}, call.options["axis"])
+    arrays = call.arrays | {"x": x}
+    for name in arrays.keys() - {"x"}:
+        if name != "grad" or np.ndim(arrays[name]):  # A number has no say in the dtype.
+            value = _lazy(arrays[name])
+            arrays[name] = rows.per_entry(value) if name == "grad" else rows.placed(value, name)
+    bare = replace(call, arrays={})
+    examples = bare.run({name: sample(value) for name, value in arrays.items()})
+    dtype, arrays = examples[0].dtype, {k: _with_whole_rows(v, rows) for k, v in arrays.items()}
+    if len(examples) > 1:
+        arrays["x"] = arrays["x"].astype(dtype).astype(working_type(dtype))
+    parts = _map(call.name, bare.run, arrays, arrays["x"].dtype if len(examples) > 1 else dtype)
+    if any(map(masked.is_masked, call.arrays.values())):
+        parts._meta = np.ma.array(parts._meta)
+    results = [_pick(parts, 0).astype(dtype)]
+    for k in range(1, len(examples)):
+        shape, given = arrays[call.model(k)].shape, np.shape(call.arrays[call.model(k)])
+        shares = _pick(parts, k, summed_axes(rows.shape, shape))
+        results.append(sum_to_shape(shares, shape, dtype).reshape(given))
+    return results
 
 
 def _with_whole_rows(value: Any, rows: Geometry) -> Any:

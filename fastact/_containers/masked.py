@@ -11,6 +11,7 @@ import numpy as np
 from .._calls import arguments as _arguments
 from .._calls import dtypes as _dtypes
 from .._functions.shared import halves
+from . import masked_norms
 from .call import Call, sample, summed_gradients
 from .libraries import library_of
 from .loop_call import LoopCall
@@ -31,6 +32,8 @@ def handle(call: Call, ma: Any = np.ma) -> Sequence[Any]:
     arrays = {k: _data(call, k, v, ma) if k in masks else v for k, v in call.arrays.items()}
     if isinstance(call, LoopCall):
         results, result_masks = _loops(call, arrays, masks)
+    elif call.learns:
+        results, result_masks = masked_norms.run(call, arrays, masks)
     elif call.has_rows:
         results, result_masks = _rows(call, arrays, masks)
     else:

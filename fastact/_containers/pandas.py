@@ -40,6 +40,8 @@ def handle(call: Call) -> Sequence[Any]:
             kept = _halved(labels, axes[0])
         elif call.returns_per_row(position):
             kept = [None if k in axes else labels[k] for k in _row_axes(call, ndim, axes)]
+        elif call.takes_per_class(call.model(position)) and result.ndim == len(axes):
+            kept = [labels[k] for k in sorted(axes)]
         model = call.arrays[call.model(position)]
         return _wrap(result, kept, model if isinstance(model, _LABELLED) else models[0])
 
@@ -143,7 +145,7 @@ def _labels(call: Call, ndim: int, axes: tuple[int, ...]) -> list[Any]:
         places: Sequence[int] = range(ndim)
         if call.takes_per_row(name):
             places = _row_axes(call, ndim, axes)
-        elif call.takes_per_class(name) and value.ndim == 1:
+        elif call.takes_per_class(name) and value.ndim == 1 == len(axes):
             places = axes
         elif name == "temperature" and value.ndim == 1:
             places = [k for k in places if k not in axes]

@@ -69,13 +69,14 @@ def _deferred(call: Call) -> list[Any]:
         elif name == "labels":  # Polars finds the dtype by a trial on two made-up entries.
             inputs[name] = pl.lit(value)
     bare = replace(call, arrays=call.arrays | dict.fromkeys(inputs))
+    is_sum = call.summed or bool(call.learns and "grad" in call.arrays)
     return [
         pl.map_batches(
             list(inputs.values()),
             functools.partial(_on_batch, bare, tuple(inputs), position),
             is_elementwise=not (call.options or call.summed),
             returns_scalar=call.returns_per_row(position)
-            or (call.summed and call.model(position) not in inputs),
+            or (is_sum and call.model(position) not in inputs),
         )
         for position in range(count_deferred(call))
     ]

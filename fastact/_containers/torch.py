@@ -14,6 +14,7 @@ from torch.utils import _python_dispatch
 
 from .._calls.arguments import clean, compact
 from .._calls.dtypes import working_type
+from .._calls.norm_call import Norm
 from .._calls.published import PUBLISHED
 from .._calls.shortcuts import UNWRAPPERS, Shortcut
 from .._calls.sums import operand_gradients, sum_to_shape
@@ -227,7 +228,7 @@ def _differentiable(call: Call) -> Sequence[str]:
     if isinstance(call, LoopCall):
         return call.differentiable
     if call.options:
-        return () if "grad" in call.arrays else (call.subject, "bias")
+        return () if "grad" in call.arrays else (call.subject, "bias", *call.learns)
     backward = call.target.backward
     return call.target.names[: backward.kernel.outputs] if backward else ()
 
@@ -259,6 +260,9 @@ def _gradients(call: Call, grads: list[Any], wanted: Sequence[str]) -> dict[str,
             return dict(zip(arrays, operand_gradients(backward, None, *inputs), strict=True))
         return dict(zip(arrays, backward.call(None, *inputs), strict=False))
     options = {k: v for k, v in call.options.items() if k not in ("return_logsumexp", "dtype")}
+    if call.learns:
+        norm = Norm(call.kernel, options | arrays | {"grad": grads[0]})
+        return {k: norm.summed(k) if k in call.learns else norm.gradient(None) for k in wanted}
     names = (call.name, call.kernel.function.second) if call.has_rows else (call.name,)
     passes = (PUBLISHED["fastact"][f"{name}_backward"] for name in names if name)
     pairs = zip(passes, grads, strict=False)

@@ -42,7 +42,7 @@ def handle(call: Call) -> Sequence[Any]:
         options = {"axis": axes[0] if call.halves and len(axes) == 1 else axes, "dim": None}
 
     def wrap(position: int, result: Any) -> Any:
-        if call.summed:
+        if call.summed or call.model(position) != call.subject:
             return _like_operand(result, call.arrays[call.model(position)], dims)
         per_row = call.returns_per_row(position)
         if len(named) == 1 and not per_row and result.shape == first.shape:

@@ -76,6 +76,11 @@ typedef enum {
     FASTACT_SOFTMAX_ENTROPY = 12, /* result [where, bias, temperature] */
     FASTACT_SOFTMAX_ENTROPY_BACKWARD = 13, /* row_grad, out [where, bias, temperature] */
     FASTACT_TARGET_LOSS = 14, /* row_grad, result [b, labels, shares, where, temperature, out] */
+    FASTACT_LAYER_NORM = 15, /* out [b, bias, temperature] */
+    FASTACT_LAYER_NORM_BACKWARD = 16, /* grad, out [b, temperature] */
+    FASTACT_RMS_NORM = 17, /* out [b, temperature] */
+    FASTACT_RMS_NORM_BACKWARD = 18, /* grad, out [b, temperature] */
+    FASTACT_ROW_TOTAL = 19, /* result */
 } fastact_row_function;
 
 /* `data` is NULL for an absent operand. `strides` has `ndim` entries, or is NULL for C order. */

@@ -7,6 +7,7 @@ import pytest
 from reference import assert_same_bits
 
 import fastact
+from fastact._calls.norm_call import in_engine
 from fastact._calls.row_call import RowCall
 from fastact._catalogue import ROW_KERNELS
 
@@ -61,7 +62,9 @@ def draw_call(kernel, rng):
         if operand in kernel.needs or rng.random() < 0.3
     }
     options = {"axis": axes}
-    if "bias" in kernel.arrays and rng.random() < 0.2:
+    if kernel.function.learns:
+        options["eps"] = 0.01
+    elif "bias" in kernel.arrays and rng.random() < 0.2:
         options["scale"] = -0.7
     if len(kernel.results) > 1 and rng.random() < 0.3:
         options["return_sign" if "sign" in kernel.results else "return_logsumexp"] = True
@@ -84,10 +87,13 @@ def test_every_way_gives_the_same_bits(name):
         views = {key: laid_out(array, rng) for key, array in arrays.items()}
         fastact.set_num_threads(1)
         wanted = function(**views, **options)
+        # A norm's further gradients are sums over the rows, whose order follows the layout.
+        own = wanted[0] if kernel.function.learns and isinstance(wanted, tuple) else wanted
         if len(options["axis"]) == 1:
-            assert_same(function(**arrays, **options), wanted, f"contiguous, seed {seed}")
-        steps = RowCall(kernel, views | options)._run_in_steps(None)
-        assert_same(tuple(steps), wanted, f"in steps, seed {seed}")
+            got = function(**arrays, **options)
+            assert_same(got if own is wanted else got[0], own, f"contiguous, seed {seed}")
+        call = (in_engine if kernel.function.learns else RowCall)(kernel, views | options)
+        assert_same(tuple(call._run_in_steps(None)), own, f"in steps, seed {seed}")
 
         fastact.set_num_threads(3)
         if kernel.results[0] == "out":

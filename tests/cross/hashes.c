@@ -162,7 +162,7 @@ static void run_conversions(int dtype) {
 /* ---- Row programs ---- */
 
 enum { GRAD = 1, B = 2, OUT = 4, ROW_GRAD = 8, LABELS = 16, RESULT = 32, SIGN = 64, OUTPUT = 128 };
-enum { NO_BIAS = 256, ONLY_WHERE = 512 };
+enum { NO_BIAS = 256, ONLY_WHERE = 512, NORM = 1024 };
 
 typedef struct {
     const char *name;
@@ -193,6 +193,11 @@ static const Form forms[] = {
     {"softmax_backward_from_output", FASTACT_SOFTMAX_BACKWARD_FROM_OUTPUT, GRAD | OUT | OUTPUT},
     {"log_softmax_backward_from_output", FASTACT_LOG_SOFTMAX_BACKWARD_FROM_OUTPUT,
      GRAD | OUT | OUTPUT},
+    {"layer_norm", FASTACT_LAYER_NORM, B | OUT | NORM},
+    {"layer_norm_backward", FASTACT_LAYER_NORM_BACKWARD, GRAD | B | OUT | NORM | NO_BIAS},
+    {"rms_norm", FASTACT_RMS_NORM, B | OUT | NORM | NO_BIAS},
+    {"rms_norm_backward", FASTACT_RMS_NORM_BACKWARD, GRAD | OUT | NORM | NO_BIAS},
+    {"row_total", FASTACT_ROW_TOTAL, RESULT | NORM | ONLY_WHERE},
 };
 _Static_assert(COUNT(forms) == FA_PROGRAM_COUNT, "every row program needs a form here");
 
@@ -243,9 +248,9 @@ static void run_rows(const Form *form, int dtype, Layout layout) {
     if (fused && call.temperature == 1 && draw() % 3 == 0)
         options.temperatures.data = temperatures.memory;
     const bool biased = fused && !(has & (OUTPUT | NO_BIAS));
-    if (biased && draw() % 4 == 0) options.scale = -0.3;
+    if (biased && !(has & NORM) && draw() % 4 == 0) options.scale = -0.3;
     call.x = (fastact_input_array){x.memory, strides};
-    if (!(has & LABELS) && draw() % 3 == 0)
+    if (!(has & (LABELS | NORM)) && draw() % 3 == 0)
         call.where = (fastact_input_array){where.memory, where_strides};
     if (biased && draw() % 3 == 0) call.bias = (fastact_input_array){bias.memory, bias_strides};
     if (has & GRAD) call.grad = (fastact_input_array){grad.memory, strides};
