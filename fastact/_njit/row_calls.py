@@ -127,12 +127,26 @@ def try_rows(site: Site, function: str) -> None:
         return
     names = {operand: name for name, operand in kernel.arrays.items() if site.has(name)}
     names.setdefault("x", next(iter(site.types)))  # fastact.special has SciPy's names.
+    learned = [name for name in kernel.function.learns if site.has(name)]
+    if learned and kernel.role != "forward":  # Python sums their gradients.
+        return
+    if kernel.function.learns:
+        names["temperature"] = "eps"
+        site.types["temperature"], site.values["temperature"] = (
+            site.types["eps"],
+            site.values["eps"],
+        )
     tempered = "temperature" in names and is_number(site.types["temperature"])
     if tempered:
         del names["temperature"]
     x_type, reduces = site.types[names["x"]], kernel.results[0] in PER_ROW
     if not _fits(site, x_type, names, reduces) or (kernel.counts and "where" in names):
         return
+    if any(site.types[name].ndim < x_type.ndim for name in learned):
+        # They are broadcast, which suits only rows that run along the last axes.
+        along = _axes(site, x_type.ndim)
+        filled = builder.or_(along, builder.sub(along, _MASK(1)))
+        site.require_equal([filled], [_MASK(2**x_type.ndim - 1)])
     pair = isinstance(site.result_type, types.BaseTuple)
     result_types = list(site.result_type) if pair else [site.result_type]
     keepdims = bool(constant_of(site.types.get("keepdims")))
