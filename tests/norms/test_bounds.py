@@ -25,7 +25,7 @@ def quickly(array):
 
 @mpmath.workprec(200)
 def definitions(name, widen, eps, grad, x, weight, bias=0.0):
-    """Return (value, the size that its error is measured in) for y, dx, and the terms of dweight."""
+    """Return (value, the size that its error is measured in) for y, dx and dweight's terms."""
     tiny = widen(np.finfo(np.float64 if x.itemsize == 8 else np.float32).tiny)
     eps, grad, x, weight, bias = map(widen, (eps, grad, x, weight, bias))
     centred = int(name == "layer_norm")
