@@ -53,7 +53,8 @@ cdef extern from "fastact.h" nogil:
         FASTACT_LAYER_NORM_BACKWARD
         FASTACT_RMS_NORM
         FASTACT_RMS_NORM_BACKWARD
-        FASTACT_ROW_TOTAL
+        FASTACT_NORM_FACTORS
+        FASTACT_NORM_SUMS
 
     ctypedef struct fastact_input_array:
         const void *data

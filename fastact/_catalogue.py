@@ -215,8 +215,9 @@ TARGET_LOSS = RowFunction(
     ("b", "labels", "shares", "where", "temperature"),
     ("row_grad",),
 )
-#: What sums the gradients of a norm's weight and bias. It has no public name either.
-ROW_TOTAL = RowFunction("row_total", 3, (19,), ("result",))
+#: The two steps to the gradients of a norm's weight and bias. They have no public names.
+NORM_FACTORS = RowFunction("norm_factors", 8, (19,), ("result", "sign"), ("temperature",))
+NORM_SUMS = RowFunction("norm_sums", 8, (20,), ("result", "sign"), ("b", "bias"), ("grad",))
 
 ROW_FUNCTIONS = {
     function.name: function
@@ -240,7 +241,8 @@ ROW_FUNCTIONS = {
         TARGET_LOSS,
         RowFunction("layer_norm", 8, (15, 16), ("out",), learns=("weight", "bias")),
         RowFunction("rms_norm", ROW_ULP, (17, 18), ("out",), learns=("weight",)),
-        ROW_TOTAL,
+        NORM_FACTORS,
+        NORM_SUMS,
     )
 }
 

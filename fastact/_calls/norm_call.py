@@ -2,12 +2,12 @@
 
 import functools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from .._catalogue import ROW_KERNELS, ROW_TOTAL, RowKernel
+from .._catalogue import NORM_FACTORS, NORM_SUMS, ROW_KERNELS, RowKernel
 from . import arguments as _arguments
 from . import dtypes as _dtypes
 from . import routes
@@ -17,13 +17,13 @@ from .row_call import RowCall, deliver, parameters_of, shortcut
 from .row_options import read_number
 from .sums import Block, Walk, summed_axes
 
-#: Bytes of a temporary that is no more than scratch.
-_BLOCK = 1 << 20
+#: Up to this many elements, a converted copy is no more than scratch.
+_SMALL = 1 << 16
 
 
 def in_engine(kernel: RowKernel, given: Mapping[str, Any]) -> RowCall:
     """For arguments that `Norm` has checked."""
-    call = RowCall(kernel, {k: given[k] for k in ("x", "grad", "axis", "dtype") if k in given})
+    call = RowCall(kernel, {k: v for k, v in given.items() if k not in kernel.function.learns})
     call.operands["temperature"] = np.asarray(given["eps"], _dtypes.working_type(call.dtype))
     for name in kernel.function.learns:
         if given.get(name) is not None and kernel.arrays[name] in kernel.takes:
@@ -35,7 +35,7 @@ def in_engine(kernel: RowKernel, given: Mapping[str, Any]) -> RowCall:
 def _checked(name: str, *names: str) -> Callable[..., Any]:
     """Return what runs a pass on these arguments, which `Norm` has checked."""
     kernel = ROW_KERNELS[name]
-    make = in_engine if kernel.function.learns else RowCall
+    make = in_engine if "eps" in names else RowCall
     return shortcut(kernel, names, lambda given: make(kernel, given).run(given.get("out")))
 
 
@@ -62,7 +62,7 @@ class Norm:
         for name in self.function.learns:
             if given.get(name) is not None:
                 array = np.asarray(_arguments.as_array(given[name], name))
-                stays = array.dtype == self.dtype and array.nbytes > _BLOCK // 2
+                stays = array.dtype == self.dtype and array.size > _SMALL
                 rounded = _arguments.clean(array, self.dtype if stays else self.working)
                 self.learned[name], self.shapes[name] = self.rows.placed(rounded, name), array.shape
 
@@ -85,58 +85,78 @@ class Norm:
             if target is not None:
                 _arguments.check_out(target, shape, self.dtype)
         _arguments.check_apart(outs)
-        sums = list(map(self.summed, self.shapes))
+        sums = self.summed(self.shapes).values()
         results = [self.gradient(first)]
         results += (s if o is None else deliver(s, o) for s, o in zip(sums, others, strict=True))
         return tuple(results) if sums else results[0]
 
     @np.errstate(all="ignore")
-    def summed(self, name: str) -> Any:
-        """The gradient of the weight or of the bias."""
-        return self._summed(name).reshape(self.shapes[name])[()]
+    def summed(self, names: Collection[str]) -> dict[str, Any]:
+        """The gradients of the weight and of the bias. One pass gives both if they are alike."""
+        sums: dict[tuple[int, ...], Any] = {}
+        gradients = {}
+        for name in (name for name in self.learned if name in names):
+            shape = self.learned[name].shape
+            axes = summed_axes(self.x.shape, shape)
+            if not self.x.size:
+                gradient = np.zeros(shape)
+            elif name == "bias" and not axes:
+                gradient = self.grad.copy()
+            elif name == "bias":
+                gradient = (sums.get(axes) or self._sums(self.grad, self.grad, axes))[1]
+            elif not axes:
+                gradient = self._norm(self.x, self.grad, self.rows.axes, self.dtype)
+            elif factors := self._factors():
+                gradient = sums.setdefault(axes, self._sums(self.x, self.grad, axes, *factors))[0]
+            else:
+                gradient = self._in_blocks(np.empty(shape, self.dtype), axes)
+            gradients[name] = np.asarray(gradient, self.dtype).reshape(self.shapes[name])[()]
+        return gradients
 
-    def _summed(self, name: str) -> Array:
-        shape = self.learned[name].shape
-        axes = summed_axes(self.x.shape, shape)
-        if not self.x.size:
-            return np.zeros(shape, self.dtype)
-        if name == "bias":
-            return np.array(self._total(self.grad, axes), self.dtype, copy=None if axes else True)
-        if axes and self.x.size * self.working.itemsize > _BLOCK:
-            return self._in_blocks(np.empty(shape, self.dtype), axes)
-        terms = self._terms(self.x, self.grad, self.rows.axes, self.working if axes else self.dtype)
-        return np.asarray(self._total(terms, axes), self.dtype)
+    def _factors(self) -> tuple[Array, Array] | None:
+        """Return (b, bias) with which each row's norm is (x + bias) b, if there are such."""
+        run = _checked(NORM_FACTORS.name, "x", "axis", "keepdims", "eps", "dtype", "return_sign")
+        centred = "bias" in self.function.learns
+        found = run(self.x, self.rows.axes, True, self.eps, self.working, centred)
+        b, bias = found if centred else (found, np.zeros((), self.working))
+        return None if np.isnan(b).any() else (b, bias)
 
-    def _total(self, terms: Array, axes: tuple[int, ...]) -> Any:
-        run = _checked(ROW_TOTAL.name, "x", "axis", "keepdims", "dtype")
-        return run(terms, axes, True, self.working) if axes else terms
+    def _sums(
+        self, x: Array, grad: Array, axes: Sequence[int], b: Any = None, bias: Any = None
+    ) -> Any:
+        """Return Σ grad (x + bias) b and Σ grad."""
+        run = _checked(
+            NORM_SUMS.name, "x", "grad", "b", "bias", "axis", "keepdims", "dtype", "return_sign"
+        )
+        return run(x, grad, b, bias, axes, True, self.working, True)
 
-    def _terms(self, x: Array, grad: Array, axes: Sequence[int], dtype: Any) -> Any:
-        """Those of the weight's gradient are the norm of x, with grad as the weight."""
+    def _norm(self, x: Array, weight: Array | None, axes: Sequence[int], dtype: Any) -> Any:
         run = _checked(self.function.name, "x", "weight", "axis", "eps", "dtype")
-        return run(x, grad, axes, self.eps, dtype)
+        return run(x, weight, axes, self.eps, dtype)
 
     def _in_blocks(self, result: Array, summed: tuple[int, ...]) -> Array:
-        walk = Walk(self.x, _BLOCK // self.working.itemsize, self.rows.axes)
+        """The weight's gradient from the norm itself, which is made a block at a time."""
+        walk = Walk(self.x, self.working, self.rows.axes)
         x, grad = walk.align(self.x), walk.align(self.grad)
         axes, summed = (tuple(sorted(map(walk.order.index, k))) for k in (self.rows.axes, summed))
 
         @functools.cache
-        def summarised() -> tuple[Any, dict[str, Array], Array]:
-            given = {"x": x, "weight": grad, "axis": axes, "eps": self.eps}
-            call = in_engine(ROW_KERNELS[self.function.name], given)
+        def summarised() -> tuple[Any, Array, Array]:
+            call = in_engine(
+                ROW_KERNELS[self.function.name], {"x": x, "axis": axes, "eps": self.eps}
+            )
             steps, arrays = call.steps()._replace(dtype=self.working), call.spread()
-            return steps, arrays, steps.summarise({k: arrays[k] for k in ("x", "temperature")})
+            return steps, arrays["temperature"], steps.summarise(arrays)
 
         def sums(block: Block) -> Any:
             if math.prod(x[block].shape[k] for k in axes) == self.rows.length:
-                return self._total(self._terms(x[block], grad[block], axes, self.working), summed)
-            steps, arrays, summary = summarised()
-            rows = tuple(slice(None) if k in axes else cut for k, cut in enumerate(block))
-            parts = {k: a[rows if k == "temperature" else block] for k, a in arrays.items()}
-            parts["out"] = _arguments.empty_like(x[block], self.working)
-            steps.finish(parts, summary[rows])
-            return self._total(parts["out"], summed)
+                norm = self._norm(x[block], None, axes, self.working)
+            else:
+                steps, eps, summary = summarised()
+                rows = tuple(slice(None) if k in axes else cut for k, cut in enumerate(block))
+                norm = _arguments.empty_like(x[block], self.working)
+                steps.finish({"x": x[block], "temperature": eps[rows], "out": norm}, summary[rows])
+            return self._sums(norm, grad[block], summed)[0]
 
         walk.sum(sums, walk.align(result))
         return result

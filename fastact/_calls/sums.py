@@ -68,7 +68,7 @@ def sum_to_shape(terms: Any, shape: tuple[int, ...], dtype: DType) -> Any:
         if terms.nbytes <= _BLOCK:
             axes = summed_axes(terms.shape, shape)
             return _block_sum(np.asarray(terms), axes).reshape(shape).astype(dtype)[()]
-        result, walk = np.empty(shape, dtype), Walk(terms, _BLOCK // terms.itemsize)
+        result, walk = np.empty(shape, dtype), Walk(terms, terms.dtype)
         walk.sum(walk.align(terms).__getitem__, walk.align(result))
     return result[()]
 
@@ -106,7 +106,7 @@ def _in_blocks(
 
     results = [room_for(k) for k in range(len(outs))]
     views = [np.broadcast_to(array, shape) for array in arrays]
-    walk = Walk(views[0 if whole is None else 1 + whole], _BLOCK // working.itemsize)
+    walk = Walk(views[0 if whole is None else 1 + whole], working)
     views, targets = list(map(walk.align, views)), list(map(walk.align, results))
     scratch = np.empty((len(results), walk.room), working)
 
@@ -129,11 +129,11 @@ def _in_blocks(
 class Walk:
     """The blocks of an array, with its axes put in the order of its memory.
 
-    A block has `room` for so many elements. Axes to keep `whole` come last instead, if they fit.
+    Axes that are best kept `whole` come last instead, if a block has room for them.
     """
 
-    def __init__(self, like: Array, room: int, whole: Sequence[int] = ()) -> None:
-        self.room = room
+    def __init__(self, like: Array, dtype: DType, whole: Sequence[int] = ()) -> None:
+        self.room = _BLOCK // dtype.itemsize
         self.order = sorted(range(like.ndim), key=lambda k: -abs(like.strides[k]) or -math.inf)
         if math.prod(like.shape[k] for k in whole) * _DEPTH <= self.room:
             self.order.sort(key=whole.__contains__)

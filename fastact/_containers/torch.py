@@ -262,7 +262,7 @@ def _gradients(call: Call, grads: list[Any], wanted: Sequence[str]) -> dict[str,
     options = {k: v for k, v in call.options.items() if k not in ("return_logsumexp", "dtype")}
     if call.learns:
         norm = Norm(call.kernel, options | arrays | {"grad": grads[0]})
-        return {k: norm.summed(k) if k in call.learns else norm.gradient(None) for k in wanted}
+        return norm.summed(wanted) | ({"x": norm.gradient(None)} if "x" in wanted else {})
     names = (call.name, call.kernel.function.second) if call.has_rows else (call.name,)
     passes = (PUBLISHED["fastact"][f"{name}_backward"] for name in names if name)
     pairs = zip(passes, grads, strict=False)

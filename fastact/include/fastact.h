@@ -80,7 +80,8 @@ typedef enum {
     FASTACT_LAYER_NORM_BACKWARD = 16, /* grad, out [b, temperature] */
     FASTACT_RMS_NORM = 17, /* out [b, temperature] */
     FASTACT_RMS_NORM_BACKWARD = 18, /* grad, out [b, temperature] */
-    FASTACT_ROW_TOTAL = 19, /* result */
+    FASTACT_NORM_FACTORS = 19, /* result [temperature, sign] */
+    FASTACT_NORM_SUMS = 20, /* grad, result [b, bias, sign] */
 } fastact_row_function;
 
 /* `data` is NULL for an absent operand. `strides` has `ndim` entries, or is NULL for C order. */

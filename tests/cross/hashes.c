@@ -197,7 +197,9 @@ static const Form forms[] = {
     {"layer_norm_backward", FASTACT_LAYER_NORM_BACKWARD, GRAD | B | OUT | NORM | NO_BIAS},
     {"rms_norm", FASTACT_RMS_NORM, B | OUT | NORM | NO_BIAS},
     {"rms_norm_backward", FASTACT_RMS_NORM_BACKWARD, GRAD | OUT | NORM | NO_BIAS},
-    {"row_total", FASTACT_ROW_TOTAL, RESULT | NORM | ONLY_WHERE},
+    {"rms_factors", FASTACT_NORM_FACTORS, RESULT | NORM | NO_BIAS},
+    {"layer_factors", FASTACT_NORM_FACTORS, RESULT | SIGN | NORM | NO_BIAS},
+    {"norm_sums", FASTACT_NORM_SUMS, GRAD | B | RESULT | SIGN | NORM | ONLY_WHERE},
 };
 _Static_assert(COUNT(forms) == FA_PROGRAM_COUNT, "every row program needs a form here");
 

@@ -8,7 +8,7 @@ import numpy as np
 
 import fastact
 from fastact._calls.operation import OPERATIONS
-from fastact._catalogue import ROW_KERNELS, ROW_TOTAL, TARGET_LOSS
+from fastact._catalogue import NORM_FACTORS, NORM_SUMS, ROW_KERNELS, TARGET_LOSS
 
 SPECIAL = [np.nan, np.inf, -np.inf, 0.0, -0.0, 1e-40, -1e-7, 6e4, -100, -740]
 
@@ -22,8 +22,8 @@ def results(name, x):
     if name == TARGET_LOSS.name:
         yield fastact.softmax_cross_entropy(x, abs(x[::-1]), temperature=0.7, return_grad=True)
         return
-    if name == ROW_TOTAL.name:
-        yield fastact.layer_norm_backward(x, x, bias=x[1])
+    if name in (NORM_FACTORS.name, NORM_SUMS.name):
+        yield fastact.layer_norm_backward(x[1:], x[1:], x[1], x[2])
         return
     function = getattr(fastact, name)
     for axis in (0, 1):

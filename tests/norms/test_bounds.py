@@ -152,11 +152,14 @@ def test_16_bits_are_rounded_once(name, dtype):
 
 @each_norm
 @each_float
-@pytest.mark.parametrize("shape", [(150_000, 3), (900, 400), (3, 150_000)])
-@pytest.mark.parametrize("order", "CF")
-def test_sums_over_many_blocks_keep_their_bound(name, dtype, shape, order):
+@pytest.mark.parametrize("shape", [(50_000, 3), (400, 400), (3, 50_000)])
+@pytest.mark.parametrize(
+    ("order", "mean", "scale"), [("C", 2.9, 1), ("F", 0, 1), ("F", 50, 2.0**60)]
+)
+def test_long_sums_keep_their_bound(name, dtype, shape, order, mean, scale):
     """Equal terms make a plain sum's roundings pile up."""
     row = np.random.default_rng(0).normal(size=shape[1])
+    row = ((row - row.mean()) / row.std() + mean) * scale
     grad, x = (np.broadcast_to(each, shape).astype(dtype, order) for each in (0.1, row))
     check(name, quickly, 1e-5, grad, x, *np.ones((2, shape[1]), dtype))
 

@@ -139,12 +139,13 @@ def test_nothing_stretches_x():
 @pytest.mark.parametrize(
     ("shape", "axis"), [((4000, 1000), 1), ((4000, 1000), 0), ((2, 2_000_000), 1)]
 )
-def test_no_temporary_has_the_inputs_size(norm, backward, count, shape, axis):
-    x = np.ones(shape, np.float32)
+@pytest.mark.parametrize("value", [0, 1e30])
+def test_no_temporary_has_the_inputs_size(norm, backward, count, shape, axis, value):
+    x = np.full(shape, value, np.float32)
     learned = np.ones((count, shape[axis]), np.float32)
     tracemalloc.start()
-    norm(x, *learned, axis=axis, out=x)
     results = backward(x, x, *learned, axis=axis, out=x)
+    norm(x, *learned, axis=axis, out=x)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < sum(each.nbytes for each in results[1:]) + x.nbytes / 3

@@ -22,26 +22,26 @@ from .program import Conclusion, Program, Refiner, Row, Summariser, Summary
 from .sums import Sum, tree, two_sum
 
 
-class _Products(NamedTuple):
+class SumOfProducts(NamedTuple):
     """A quicker Sum. It loses a rounding of each group that is larger than the sum so far."""
 
     high: Expr
     low: Expr
 
     @staticmethod
-    def start(fmt: Format) -> "_Products":
-        return _Products(*Sum.start(fmt))
+    def start(fmt: Format) -> "SumOfProducts":
+        return SumOfProducts(*Sum.start(fmt))
 
-    def add(self, terms: Sequence[Expr], factors: Sequence[Expr] = ()) -> "_Products":
+    def add(self, terms: Sequence[Expr], factors: Sequence[Expr] = ()) -> "SumOfProducts":
         if factors:
             a, b = terms, factors
             terms = [fma(a[k], b[k], a[k + 1] * b[k + 1]) for k in range(0, len(a), 2)]
         group = tree(Expr.__add__, terms)
         high = self.high + group
-        return _Products(high, self.low + (group - (high - self.high)))
+        return SumOfProducts(high, self.low + (group - (high - self.high)))
 
-    def fold(self, other: "_Products") -> "_Products":
-        return _Products(*self.close().fold(other.close()))
+    def fold(self, other: "SumOfProducts") -> "SumOfProducts":
+        return SumOfProducts(*self.close().fold(other.close()))
 
     def close(self) -> Sum:
         return Sum(*self)
@@ -217,6 +217,17 @@ def _conclude(centred: bool, row: Row, *sums: Sum) -> Conclusion:
     return Conclusion(_standard(row, _named(centred, sums))[0])
 
 
+def _conclude_factors(centred: bool, row: Row, *sums: Sum) -> Conclusion:
+    """A mean of three standard deviations is rounded by 3u of one."""
+    totals = _named(centred, sums)
+    standard, mean, _ = _standard(row, totals)
+    frame, spread = standard.frame, totals.squares.value
+    centre = frame.pivot + mean
+    near = (centre * centre * frame.length < 9 * spread) | (equal(spread, 0) & equal(mean, 0))
+    slope = select(equal(frame.scale, 1) & near, standard.slope, NAN)
+    return Conclusion(standard, slope, -centre if centred else None)
+
+
 def _norm(state: _Standard, d: Expr, w: Expr, weight: Expr, bias: Expr | float = -0.0) -> Expr:
     return fma(state.of(d), weight, bias)
 
@@ -267,7 +278,7 @@ def _shifted_gradient(state: _Slopes, *entry: Expr) -> Expr:
 def programs(centred: bool) -> tuple[tuple[Program], tuple[Program]]:
     """Return a norm's FORWARD and BACKWARD. One that is not centred has no mean, and no bias."""
     refiner = Refiner(_start, partial(_refine, centred), _shift, partial(_merge, centred))
-    sums = (_Products.start,) * (1 + centred)
+    sums = (SumOfProducts.start,) * (1 + centred)
     spread = Summariser(sums, partial(_terms, centred), height=None, refiner=refiner)
     forward = Program(
         spread,
@@ -284,3 +295,9 @@ def programs(centred: bool) -> tuple[tuple[Program], tuple[Program]]:
         extras=("b",),
     )
     return (forward,), (backward,)
+
+
+def factors(centred: bool) -> Program:
+    """It has a finish only so as to share the forward pass's loops."""
+    (forward,), _ = programs(centred)
+    return forward._replace(conclude=partial(_conclude_factors, centred))
