@@ -71,7 +71,7 @@ class Phase:
         self.piece = Piece(routine, layout, argument)
         self.program, self.summariser = layout.program, layout.program.summariser
         #: Strips of columns can be as wide as memory likes them if nothing has to hold x + bias.
-        self.adds_bias_again = not along and self.program.finish is None
+        self.adds_bias_again = not (along or self.program.finish or "bias" in self.program.extras)
 
     def _addresses(self, panel: str, spots: Spots, size: int) -> list[Word]:
         pitch = self.piece[f"{panel}_pitch"]
