@@ -93,25 +93,28 @@ class Norm:
     @np.errstate(all="ignore")
     def summed(self, names: Collection[str]) -> dict[str, Any]:
         """The gradients of the weight and of the bias. One pass gives both if they are alike."""
-        sums: dict[tuple[int, ...], Any] = {}
-        gradients = {}
-        for name in (name for name in self.learned if name in names):
-            shape = self.learned[name].shape
-            axes = summed_axes(self.x.shape, shape)
-            if not self.x.size:
-                gradient = np.zeros(shape)
-            elif name == "bias" and not axes:
-                gradient = self.grad.copy()
-            elif name == "bias":
-                gradient = (sums.get(axes) or self._sums(self.grad, self.grad, axes))[1]
-            elif not axes:
-                gradient = self._norm(self.x, self.grad, self.rows.axes, self.dtype)
-            elif factors := self._factors():
-                gradient = sums.setdefault(axes, self._sums(self.x, self.grad, axes, *factors))[0]
-            else:
-                gradient = self._in_blocks(np.empty(shape, self.dtype), axes)
-            gradients[name] = np.asarray(gradient, self.dtype).reshape(self.shapes[name])[()]
-        return gradients
+        shapes = {name: array.shape for name, array in self.learned.items() if name in names}
+        sums = {} if self.x.size else {name: np.zeros(shape) for name, shape in shapes.items()}
+        if self.x.size and "weight" in shapes:
+            shape = shapes["weight"]
+            sums = dict(
+                zip(shapes, self._by_weight(shape, shapes.get("bias") == shape), strict=False)
+            )
+        if "bias" in shapes and "bias" not in sums:
+            axes = summed_axes(self.x.shape, shapes["bias"])
+            ones = np.broadcast_to(np.ones((), self.dtype), self.x.shape)
+            sums["bias"] = self._sums(ones, self.grad, axes) if axes else self.grad.copy()
+        return {k: np.asarray(v, self.dtype).reshape(self.shapes[k])[()] for k, v in sums.items()}
+
+    def _by_weight(self, shape: tuple[int, ...], pair: bool) -> Sequence[Any]:
+        """The weight's gradient and, if that is wanted and comes free, the sums of grad."""
+        axes = summed_axes(self.x.shape, shape)
+        if not axes:
+            return [self._norm(self.x, self.grad, self.rows.axes, self.dtype)]
+        if not (factors := self._factors()):
+            return [self._in_blocks(np.empty(shape, self.dtype), axes)]
+        sums = self._sums(self.x, self.grad, axes, factors, pair)
+        return sums if pair else [sums]
 
     def _factors(self) -> tuple[Array, Array] | None:
         """Return (b, bias) with which each row's norm is (x + bias) b, if there are such."""
@@ -122,13 +125,15 @@ class Norm:
         return None if np.isnan(b).any() else (b, bias)
 
     def _sums(
-        self, x: Array, grad: Array, axes: Sequence[int], b: Any = None, bias: Any = None
+        self,
+        x: Array,
+        grad: Array,
+        axes: Sequence[int],
+        factors: Any = (None, None),
+        pair: bool = False,
     ) -> Any:
-        """Return Σ grad (x + bias) b and Σ grad."""
-        run = _checked(
-            NORM_SUMS.name, "x", "grad", "b", "bias", "axis", "keepdims", "dtype", "return_sign"
-        )
-        return run(x, grad, b, bias, axes, True, self.working, True)
+        names = "x", "grad", "b", "bias", "axis", "keepdims", "dtype", "return_sign"
+        return _checked(NORM_SUMS.name, *names)(x, grad, *factors, axes, True, self.working, pair)
 
     def _norm(self, x: Array, weight: Array | None, axes: Sequence[int], dtype: Any) -> Any:
         run = _checked(self.function.name, "x", "weight", "axis", "eps", "dtype")
@@ -156,7 +161,7 @@ class Norm:
                 rows = tuple(slice(None) if k in axes else cut for k, cut in enumerate(block))
                 norm = _arguments.empty_like(x[block], self.working)
                 steps.finish({"x": x[block], "temperature": eps[rows], "out": norm}, summary[rows])
-            return self._sums(norm, grad[block], summed)[0]
+            return self._sums(norm, grad[block], summed)
 
         walk.sum(sums, walk.align(result))
         return result
@@ -181,15 +186,17 @@ def norm_call(function: Callable[..., Any]) -> Callable[..., Any]:
         if route := routes.find(*[given[name] for name in routed], *outs, dim=given["dim"]):
             return route.rows(function, *given.values())
         norm = Norm(kernel, given)
-        return norm.forward(out) if kernel.role == "forward" else norm.gradients(out)
+        return norm.forward(out) if forward else norm.gradients(out)
 
     in_c = shortcut(kernel, names, general)
     axis, eps, forward = names.index("axis"), names.index("eps"), kernel.role == "forward"
+    learned = list(map(names.index, kernel.function.learns))
 
     def call(*values: Any) -> Any:
         """The C core sums no gradient, and takes a weight to lie along the last axes."""
         last = values[axis] is LAST or (type(values[axis]) is int and values[axis] == -1)
-        if forward and last and type(values[eps]) is float:
+        usual = forward or all(values[k] is None for k in learned)
+        if usual and last and type(values[eps]) is float:
             return in_c(*values)
         return general(dict(zip(names, values, strict=True)))
 
