@@ -52,6 +52,8 @@ def loop_over(kernel, options):
     given |= {k: v for k, v in OPTIONS.items() if options and k in parameters}
     if kernel.counts:
         given.pop("where", None)
+    if kernel.role == "backward":  # Python sums the gradients of these.
+        given = {k: v for k, v in given.items() if k not in kernel.function.learns}
     pair = kernel.role == "forward" and "True" in given.values()
     targets = [f"numbers[i, {k}]" for k in range(1 + pair)]
     if kernel.results[0] == "out":
