@@ -149,7 +149,13 @@ FA_INLINE void convert_line(T *own, char *other, ptrdiff_t stride, int dtype, si
         return;
     }
     if (stride == 2 && count >= W) {
-        convert_halves(own, other, dtype, count, gather);
+        /* With constants, each loop has no test in it. */
+        if (dtype == FASTACT_FLOAT16)
+            gather ? convert_halves(own, other, FASTACT_FLOAT16, count, true)
+                   : convert_halves(own, other, FASTACT_FLOAT16, count, false);
+        else
+            gather ? convert_halves(own, other, FASTACT_BFLOAT16, count, true)
+                   : convert_halves(own, other, FASTACT_BFLOAT16, count, false);
         return;
     }
     enum { RUN = 128 };

@@ -63,7 +63,7 @@ def _by_scipy(name: str, refusal: TypeError, out: Any, x: Any, /, **options: Any
 
 def _unlabelled(value: Any) -> Any:
     """SciPy's row functions read tables and columns as arrays, and callers index the result."""
-    if type(value) is np.ndarray:
+    if type(value) is np.ndarray or (type(value) is list and {float}.issuperset(map(type, value))):
         return value
     kind = routes.kind_of(value)
     if library_of(kind) == "array_likes":
@@ -229,7 +229,8 @@ def logsumexp(
     """
     a, b = _unlabelled(a), b if b is None else _unlabelled(b)
     try:
-        if b is not None and not routes.find(a, b):
+        alike = type(a) is type(b) is np.ndarray and a.dtype == b.dtype
+        if b is not None and not alike and not routes.find(a, b):
             (values, b), dtype = _arguments.as_data({"a": a, "b": b})
             a = _arguments.clean(values, dtype)
         return rows.logsumexp(a, axis, b=b, keepdims=keepdims, return_sign=return_sign)

@@ -26,7 +26,8 @@ typedef struct {
 typedef struct {
     fa_call *call;
     unsigned read; /* One bit for each of the values, which are numbered as the operands are. */
-    int result_count, leader, dtype;
+    int result_count, dtype;
+    int leader;          /* New results have its memory order. */
     PyArray_Descr *type; /* That of the results, once the call has begun. */
     size_t size;
     fa_value *values, *results[2];
@@ -105,8 +106,8 @@ FA_STEP bool fa_read(fa_binding *binding, int k, PyObject *object, bool as_array
 }
 
 /* The results get the type that is `asked`, or else that of the `data` operands together. The
- * leader gives the call its shape, and new results their memory order. */
-FA_STEP bool fa_begin(fa_binding *binding, unsigned data, PyArray_Descr *asked) {
+ * call has the shape to which the `shaping` ones broadcast. */
+FA_STEP bool fa_begin(fa_binding *binding, unsigned data, unsigned shaping, PyArray_Descr *asked) {
     PyArray_Descr *types[FA_MAX_OPERANDS], *type = asked;
     int count = 0;
     FA_EACH_BIT(k, asked ? 0 : data & binding->read)
@@ -121,31 +122,41 @@ FA_STEP bool fa_begin(fa_binding *binding, unsigned data, PyArray_Descr *asked) 
         binding->dtype = FASTACT_FLOAT64;
     }
     binding->type = type;
-    PyArrayObject *array = binding->values[binding->leader].array;
+    npy_intp shape[FASTACT_MAX_DIMS], *end = shape + FASTACT_MAX_DIMS;
+    int ndim = 0;
+    FA_EACH_BIT(k, shaping & binding->read) {
+        PyArrayObject *array = binding->values[k].array;
+        for (int d = 1; array && d <= PyArray_NDIM(array); d++)
+            if (d > ndim || end[-d] == 1) end[-d] = PyArray_DIM(array, PyArray_NDIM(array) - d);
+        if (array) ndim = FA_MAX(ndim, PyArray_NDIM(array));
+    }
     binding->size = 1;
-    for (int d = 0; array && d < PyArray_NDIM(array); d++) binding->size *= PyArray_DIM(array, d);
-    return !fa_begin_call(binding->call, array ? PyArray_NDIM(array) : 0,
-                          array ? PyArray_DIMS(array) : NULL);
+    for (int d = 1; d <= ndim; d++) binding->size *= (size_t)end[-d];
+    return !fa_begin_call(binding->call, ndim, end - ndim);
 }
 
-/* Whether rounding it to float32 keeps its magnitude, so that NumPy has nothing to warn of. */
-static bool is_tame(double number) {
-    return isnormal((float)number) || !number || !isfinite(number);
+/* Whether rounding to this type keeps its magnitude, so that NumPy has nothing to warn of. */
+static inline bool is_tame(double number, int dtype) {
+    const double size = fabs(number), most = dtype == FASTACT_FLOAT16 ? 65504 : 0x1p126;
+    return size <= most ? !size || size * most >= 4 : isinf(size);
 }
 
 /* Make a small array one of this type, in the same memory order. */
-static bool convert(fa_value *value, int dtype) {
+static bool convert(fa_value *value, int dtype, PyArray_Descr *narrow) {
     static const int numbers[] = {NPY_FLOAT, NPY_DOUBLE, [FA_INT64] = NPY_INT64};
     PyArrayObject *array = value->array;
-    const bool narrows = value->type->type_num == NPY_DOUBLE, dense = PyArray_ISONESEGMENT(array);
+    const int own = fa_dtype_of(value->type);
+    const bool narrows = own == FASTACT_FLOAT64 || !numbers[dtype];
     const npy_intp size = PyArray_SIZE(array);
-    if (!numbers[dtype] || size > FA_SMALL || !(dense || (PyArray_NDIM(array) == 1 && !narrows)) ||
-        !PyArray_ISALIGNED(array))
+    if (size > FA_SMALL || !PyArray_ISALIGNED(array) || (narrows && own != fa_working(own)) ||
+        !(PyArray_ISONESEGMENT(array) || (PyArray_NDIM(array) == 1 && !narrows)))
         return false;
+    const void *data = PyArray_DATA(array);
     for (npy_intp i = 0; narrows && i < size; i++)
-        if (!is_tame(((const double *)PyArray_DATA(array))[i])) return false;
-    PyObject *converted =
-        PyArray_FromArray(array, PyArray_DescrFromType(numbers[dtype]), NPY_ARRAY_FORCECAST);
+        if (!is_tame(own == FASTACT_FLOAT64 ? ((double *)data)[i] : ((float *)data)[i], dtype))
+            return false;
+    PyObject *converted = PyArray_FromArray(
+        array, PyArray_DescrFromType(numbers[dtype] ?: narrow->type_num), NPY_ARRAY_FORCECAST);
     if (!converted) return false;
     Py_DECREF((PyObject *)array);
     value->type = PyArray_DESCR(value->array = (PyArrayObject *)converted);
@@ -162,10 +173,10 @@ static inline bool fa_take(fa_binding *binding, int k, int dtype, fa_latitude la
     if (!value->array) {
         const double number = value->number.twice;
         if (dtype == FASTACT_FLOAT32) {
-            if (latitude != FA_ROUNDED && !is_tame(number)) return false;
+            if (latitude != FA_ROUNDED && !is_tame(number, dtype)) return false;
             value->number.single = (float)number;
         } else if (dtype != FASTACT_FLOAT64) {
-            PyObject *boxed = fabs(number) <= 65504 ? PyFloat_FromDouble(number) : NULL;
+            PyObject *boxed = is_tame(number, dtype) ? PyFloat_FromDouble(number) : NULL;
             const bool packed = boxed && !PyArray_Pack(binding->type, &value->number, boxed);
             Py_XDECREF(boxed);
             if (!packed) return false;
@@ -178,7 +189,7 @@ static inline bool fa_take(fa_binding *binding, int k, int dtype, fa_latitude la
         (dtype == FASTACT_FLOAT64   ? own == FASTACT_FLOAT32
          : dtype == FASTACT_FLOAT32 ? own != FASTACT_FLOAT64 || latitude == FA_ROUNDED
                                     : false);
-    return (own == dtype || moves || convert(value, dtype)) &&
+    return (own == dtype || moves || convert(value, dtype, binding->type)) &&
            fa_bind(binding->call, k, PyArray_DATA(value->array), moves ? own : dtype,
                    PyArray_NDIM(value->array), PyArray_DIMS(value->array),
                    PyArray_STRIDES(value->array), lacks);
@@ -193,7 +204,7 @@ static void lay_out(npy_intp *strides, const npy_intp *like, const npy_intp *sha
         int at = placed;
         for (int before = placed - 1; like[d] && before >= 0; before--) {
             if (!like[order[before]]) continue;
-            if (labs(like[order[before]]) <= labs(like[d])) break;
+            if (llabs(like[order[before]]) <= llabs(like[d])) break;
             at = before;
         }
         for (int later = placed; later > at; later--) order[later] = order[later - 1];
@@ -205,9 +216,9 @@ static void lay_out(npy_intp *strides, const npy_intp *like, const npy_intp *sha
     }
 }
 
-/* Make operand k the next result: `out`, or for None a new one. The `reduced` axes are left out, or
- * with `keepdims` are 1. */
-FA_STEP bool fa_give(fa_binding *binding, int k, PyObject *out, uint64_t reduced, bool keepdims) {
+/* Make operand k the next result: `out`, or for None a new one. The `reduced` axes are 1, but for
+ * those that it `lacks`. */
+FA_STEP bool fa_give(fa_binding *binding, int k, PyObject *out, uint64_t reduced, uint64_t lacks) {
     fa_call *call = binding->call;
     npy_intp shape[FASTACT_MAX_DIMS], like[FASTACT_MAX_DIMS], strides[FASTACT_MAX_DIMS];
     int ndim = 0;
@@ -215,7 +226,7 @@ FA_STEP bool fa_give(fa_binding *binding, int k, PyObject *out, uint64_t reduced
         const bool flat = reduced >> d & 1;
         shape[ndim] = flat ? 1 : (npy_intp)call->axes[d].length;
         like[ndim] = flat ? 0 : call->axes[d].strides[binding->leader];
-        ndim += keepdims || !flat;
+        ndim += !(lacks >> d & 1);
     }
     PyArrayObject *array = (PyArrayObject *)out;
     if (out == Py_None) {
@@ -240,7 +251,7 @@ FA_STEP bool fa_give(fa_binding *binding, int k, PyObject *out, uint64_t reduced
     binding->read |= FA_BIT(k);
     binding->results[binding->result_count++] = value;
     return fa_bind(call, k, array ? PyArray_DATA(array) : &value->number, binding->dtype, ndim,
-                   shape, array ? PyArray_STRIDES(array) : NULL, keepdims ? 0 : reduced);
+                   shape, array ? PyArray_STRIDES(array) : NULL, lacks);
 }
 
 /* Release everything. Returns the result or the pair if the call `ran`, or else NULL, which has no

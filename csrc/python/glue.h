@@ -32,10 +32,14 @@ extern PyObject *fa_exports;
 int fa_ready_backend(fa_kernel *kernel, int dtype, size_t count);
 
 /* These run the usual calls, and pass all others, bad ones included, to `general`. Their `self` is
- * (a kernel's address, a dtype or None, general), and (a fastact_row_function, roles, general). */
+ * (a kernel's address, a dtype or None, general), and (a fastact_row_function, roles, general).
+ * A fourth item asks for a pair of gradients in the shapes of their operands. */
 PyObject *fa_elementwise_shortcut(PyObject *self, PyObject *const *args, Py_ssize_t count);
 PyObject *fa_row_shortcut(PyObject *self, PyObject *const *args, Py_ssize_t count);
 PyObject *fa_pass_on(PyObject *self, PyObject *const *args, Py_ssize_t count);
+
+/* The operand with a value per row is summed along the rows. Returns whether the call has run. */
+bool fa_apply_and_sum(const fa_kernel *kernel, int backend, fa_call *call, int leader);
 
 typedef struct {
     fa_kernel *kernel;

@@ -48,7 +48,7 @@ static bool read_loss(Loss *loss, fa_binding *binding, Roles roles, int working)
         if (!fa_read(binding, FA_ROLE_CLASS_WEIGHTS, roles[FA_ROLE_CLASS_WEIGHTS], true) ||
             PyArray_NDIM(weights->array) != 1 ||
             (size_t)PyArray_SIZE(weights->array) != loss->length ||
-            !(fa_dtype_of(weights->type) == working || convert(weights, working)) ||
+            !(fa_dtype_of(weights->type) == working || convert(weights, working, NULL)) ||
             !PyArray_ISALIGNED(weights->array))
             return false;
         loss->weights = PyArray_DATA(weights->array);
@@ -125,10 +125,9 @@ static FA_APART bool run_loss(fa_binding *binding, fa_row_call *call, const fa_r
                 classes > 1 ? __builtin_popcountll(operands->along) : 0, NULL, NULL,
                 ~operands->along);
 
-    ran = ran &&
-          fa_give(binding, FA_RESULT, Py_None, loss.reduction ? ~(uint64_t)0 : operands->along,
-                  false) &&
-          (!pair || fa_give(binding, FA_OUT, roles[FA_OUT], 0, false));
+    const uint64_t reduced = loss.reduction ? ~(uint64_t)0 : operands->along;
+    ran = ran && fa_give(binding, FA_RESULT, Py_None, reduced, reduced) &&
+          (!pair || fa_give(binding, FA_OUT, roles[FA_OUT], 0, 0));
     const fa_panel result = {operands->data[FA_RESULT], 0, 0, binding->dtype};
     if (loss.reduction) fa_bind(operands, FA_RESULT, losses, working, ndim, NULL, NULL, 0);
     ran = ran && run(kernel, call, binding->size);

@@ -8,8 +8,11 @@ typedef PyObject *Roles[FA_ROLE_COUNT];
 static bool is_given(PyObject *argument) { return argument && argument != Py_None; }
 
 static bool read_flag(PyObject *argument, bool *flag) {
-    *flag = argument == Py_True;
-    return !argument || *flag || argument == Py_False;
+    if (argument && !PyBool_Check(argument) && !PyLong_CheckExact(argument) &&
+        !PyArray_IsScalar(argument, Bool))
+        return false;
+    *flag = argument && argument != Py_False && PyObject_IsTrue(argument);
+    return true;
 }
 
 /* Labels count through the axes as they are listed, so for them those must be `rising`. */
@@ -33,7 +36,7 @@ static bool read_axes(fa_call *call, PyObject *axis, bool rising) {
 static bool bind_input(fa_binding *binding, fa_row_call *call, int k, bool keepdims, bool checked) {
     const fa_value *value = &binding->values[k];
     const uint64_t lacks = keepdims ? 0 : call->operands.along;
-    const int working = call->working, data = value->array ? working : binding->dtype;
+    const int working = call->working;
     const char kind = value->type ? value->type->kind : 'f';
     double *number = k == FA_B             ? &call->weight
                      : k == FA_TEMPERATURE ? &call->temperature
@@ -42,10 +45,7 @@ static bool bind_input(fa_binding *binding, fa_row_call *call, int k, bool keepd
     if (number && !value->array) return *number = value->number.twice, true;
     switch (k) {
     case FA_X:
-    case FA_GRAD: /* Only the caller's own 16 bits are as they would be rounded. */
-        return (binding->dtype == working || !value->array ||
-                fa_dtype_of(value->type) == binding->dtype) &&
-               fa_take(binding, k, data, FA_ROUNDED, 0);
+    case FA_GRAD: return fa_take(binding, k, binding->dtype, FA_ROUNDED, 0);
     case FA_ROLE_SCALE: return false;
     case FA_WHERE: return kind == 'b' && fa_take(binding, k, FA_BYTE, FA_EXACT, 0);
     case FA_LABELS:
@@ -107,9 +107,8 @@ static bool run(const fa_row_kernel *kernel, fa_row_call *call, size_t size) {
 
 #include "losses.h"
 
-static FA_APART bool attempt(fa_binding *binding, fa_row_call *call,
-                                              const fa_row_kernel *kernel, PyObject *order,
-                                              PyObject *const *args, Py_ssize_t count) {
+static FA_APART bool attempt(fa_binding *binding, fa_row_call *call, const fa_row_kernel *kernel,
+                             PyObject *order, PyObject *const *args, Py_ssize_t count) {
     const unsigned char *places = (const unsigned char *)PyBytes_AsString(order);
     if (count != PyBytes_Size(order)) return false;
     Roles roles = {NULL};
@@ -129,9 +128,13 @@ static FA_APART bool attempt(fa_binding *binding, fa_row_call *call,
         (is_given(roles[FA_ROLE_DTYPE]) && !PyArray_DescrConverter(roles[FA_ROLE_DTYPE], &asked)))
         return false;
     fa_call *operands = &call->operands;
+    /* A norm's weight must fit x. */
+    const unsigned shaping = fa_programs[kernel->first_program].refines
+                                 ? FA_BIT(FA_X)
+                                 : ~FA_PER_ROW | FA_BIT(FA_TEMPERATURE);
     const bool begun =
         (!asked || (fa_is_float(fa_dtype_of(asked)) && PyDataType_ISNOTSWAPPED(asked))) &&
-        fa_begin(binding, FA_BIT(FA_X) | FA_BIT(FA_GRAD), asked);
+        fa_begin(binding, FA_BIT(FA_X) | FA_BIT(FA_GRAD), shaping, asked);
     Py_XDECREF((PyObject *)asked);
     /* Without entries, the core would not check every value. */
     if (!begun || !(binding->size || checked) ||
@@ -150,9 +153,9 @@ static FA_APART bool attempt(fa_binding *binding, fa_row_call *call,
         return false;
     for (int k = 0; k < 1 + (pair && kernel->results[1] >= 0); k++) {
         const int operand = kernel->results[k];
-        if (!fa_give(binding, operand, !k && roles[FA_OUT] ? roles[FA_OUT] : Py_None,
-                     FA_PER_ROW >> operand & 1 ? operands->along : 0, keepdims))
-            return false;
+        const uint64_t reduced = FA_PER_ROW >> operand & 1 ? operands->along : 0;
+        PyObject *out = !k && roles[FA_OUT] ? roles[FA_OUT] : Py_None;
+        if (!fa_give(binding, operand, out, reduced, keepdims ? 0 : reduced)) return false;
     }
     return run(kernel, call, binding->size);
 }

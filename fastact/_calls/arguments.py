@@ -42,7 +42,9 @@ def as_data(given: Mapping[str, Any]) -> tuple[list[Array], DType]:
 
 
 def common_shape(arrays: Mapping[str, Any]) -> tuple[int, ...]:
-    shapes = {name: np.shape(array) for name, array in arrays.items()}
+    shapes = {k: v.shape if type(v) is np.ndarray else np.shape(v) for k, v in arrays.items()}
+    if len(distinct := set(shapes.values())) == 1:
+        return tuple(distinct.pop())
     # np.broadcast_shapes is slower, and stops at 32 of an array's 64 axes.
     common = [1] * max(map(len, shapes.values()))
     for shape in shapes.values():
@@ -66,7 +68,7 @@ def empty_like(array: Array, dtype: DType) -> Array:
 
 def one_axis(axis: Any, ndim: int) -> int:
     """Return an axis counted from the front."""
-    if isinstance(axis, bool) or not hasattr(axis, "__index__") or np.ndim(axis):
+    if isinstance(axis, bool) or not hasattr(axis, "__index__") or getattr(axis, "shape", ()):
         raise TypeError(f"an axis must be an integer, not {axis!r}")
     index = operator.index(axis)
     if not -ndim <= index < ndim:

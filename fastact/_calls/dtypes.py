@@ -1,5 +1,6 @@
 """Which types are accepted, and what they are computed in."""
 
+import functools
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
@@ -48,7 +49,13 @@ def requested(dtype: Any) -> DType:
 
 def result_type(dtypes: Iterable[DType]) -> DType:
     """NumPy's promotion of the data operands, and float64 for integers or for no operands."""
-    distinct = {dtype.newbyteorder("=") for dtype in dtypes}
+    kinds: list[Any] = [dtype.type for dtype in dtypes]
+    return _promoted(*kinds)
+
+
+@functools.cache
+def _promoted(*kinds: Any) -> DType:
+    distinct: set[DType] = set(map(np.dtype, kinds))
     if len(distinct) > 1:  # NumPy cannot promote bfloat16 with float16 or with wide integers.
         distinct = {FLOAT32 if d.type.__name__ == "bfloat16" else d for d in distinct}
     common = np.result_type(*distinct) if distinct else FLOAT64

@@ -232,4 +232,6 @@ def full_call(function: Callable[..., Any]) -> Callable[..., Any]:
         result = loss_call(function, dict(zip(names, given.values(), strict=True)))
         return result if ROW_KERNELS[function.__name__].role == "forward" else (None, result)
 
-    return shortcut(ROW_KERNELS[TARGET_LOSS.name], ("row_grad", *_FORWARD_ROLES.values()), general)
+    roles = ("row_grad", *_FORWARD_ROLES.values())
+    public = ROW_KERNELS[function.__name__], ("", *_FORWARD_ROLES)
+    return shortcut(ROW_KERNELS[TARGET_LOSS.name], roles, general, public)

@@ -49,15 +49,16 @@ class Operation:
         #: The type that the caller has asked for: see `in_dtype`.
         self.dtype: _dtypes.DType | None = None
         self._ufunc: np.ufunc | None = None
-        self.call = self._shortcut()
+        self.call = self.shortcut(self.general)
         if extension.lib:
             _by_address[extension.address_of(entry)] = self
 
-    def _shortcut(self) -> Callable[..., Any]:
+    def shortcut(self, general: Callable[..., Any], sums: bool = False) -> Callable[..., Any]:
+        """Return what takes `out` and the inputs. `sums` is for `operand_gradients`."""
         if not extension.lib:
-            return self.general
-        address, roles = extension.address_of(self.entry), ("out", "x")
-        return Shortcut(self, ("out", *self.names), roles, address, self.dtype).before(self.general)
+            return general
+        kernel = extension.address_of(self.entry), self.dtype
+        return Shortcut(self, ("out", *self.names), ("out", "x"), kernel, sums).before(general)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.reduce
@@ -211,7 +212,7 @@ class _InDType(Operation):
 
     def __init__(self, plain: Operation, dtype: _dtypes.DType) -> None:
         vars(self).update(vars(plain), dtype=dtype)
-        self.plain, self.call = plain, self._shortcut()
+        self.plain, self.call = plain, self.shortcut(self.general)
         self.backward = plain.backward and plain.backward.in_dtype(dtype)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -182,11 +182,15 @@ def parameters_of(function: Callable[..., Any]) -> tuple[str, ...]:
 
 
 def shortcut(
-    kernel: RowKernel, names: Sequence[str], general: Callable[[dict[str, Any]], Any]
+    kernel: RowKernel,
+    names: Sequence[str],
+    general: Callable[[dict[str, Any]], Any],
+    public: tuple[RowKernel, Sequence[str]] | None = None,
 ) -> Callable[..., Any]:
     """Return what takes these arguments in order, and hands them to `general` by name.
 
-    With the extension that is a function in C, which passes on only what needs checking.
+    With the extension that is a function in C, which passes on only what needs checking. If the
+    kernel stands in for a `public` one, that has its own names for the arguments, or "" for none.
     """
 
     def by_name(*values: Any) -> Any:
@@ -196,7 +200,7 @@ def shortcut(
         return by_name
     roles = [kernel.arrays.get(name) or _ROLES.get(name, name) for name in names]
     places = bytes(map(ROLES.index, roles))
-    return Shortcut(kernel, names, roles, kernel.code, places).before(by_name)
+    return Shortcut(*(public or (kernel, names)), roles, (kernel.code, places)).before(by_name)
 
 
 def row_call(function: Callable[..., Any]) -> Callable[..., Any]:

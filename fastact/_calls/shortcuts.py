@@ -10,19 +10,26 @@ class Shortcut:
     """What an integration needs to run a usual call on the arrays inside its own."""
 
     def __init__(
-        self, target: Any, names: Sequence[str], roles: Sequence[str], code: int, detail: Any
+        self,
+        target: Any,
+        names: Sequence[str],
+        roles: Sequence[str],
+        kernel: tuple[int, Any],
+        sums: bool = False,
     ) -> None:
         #: An Operation or a RowKernel, and the names of the arguments.
         self.target, self.names = target, names
         #: The position of the argument that it is about, and those that ask for other results.
         self.subject = roles.index("x")
         self.others = [k for k, role in enumerate(roles) if role in ("out", "pair")]
-        self._kernel = code, detail
+        self._kernel, self._flags = kernel, (True,) * sums
         #: Returns None unless the call is a usual one.
         self.attempt = self._or_else(_nothing)
 
     def _or_else(self, other: Callable[..., Any]) -> Callable[..., Any]:
-        made: Callable[..., Any] = extension.exports["make_shortcut"](*self._kernel, other)
+        made: Callable[..., Any] = extension.exports["make_shortcut"](
+            *self._kernel, other, *self._flags
+        )
         return made
 
     def before(self, general: Callable[..., Any]) -> Callable[..., Any]:

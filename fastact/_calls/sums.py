@@ -1,21 +1,20 @@
 """Gradients in the shapes of their operands: summed over the axes along which those broadcast.
 
-The terms are made and summed a block at a time. At any length, a term meets at most five
-roundings: three in halving its block, one in that block's sum, and one at the end.
+The terms are made and summed a block at a time. The usual calls do that in C, to the same bits.
 """
 
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from . import arguments as _arguments
 from . import dtypes as _dtypes
-from . import routes
-from .dtypes import FLOAT64, Array, DType
+from . import routes, sum_order
+from .dtypes import Array, DType
 from .operation import Operation
 
 Block: TypeAlias = tuple[slice, ...]
@@ -24,13 +23,13 @@ Block: TypeAlias = tuple[slice, ...]
 _BLOCK = 1 << 19
 #: A block has at least this many terms of each of its sums, if there are as many.
 _DEPTH = 16
-_HALVINGS = 3
-#: Fewer terms than this are not worth halving.
-_FEW = 4096
 
 
-def operand_gradients(operation: Operation, out: Any, *inputs: Any) -> Any:
-    """Run a backward pass of (grad, a, b), and return the gradients in the shapes of a and b."""
+def operand_gradients(operation: Operation, out: Any, *inputs: Any, mask: Any = None) -> Any:
+    """Run a backward pass of (grad, a, b), and return the gradients in the shapes of a and b.
+
+    A sum leaves out the terms that `mask` marks.
+    """
     if route := routes.find(*inputs, out):
         return route.operand_gradients(operation, inputs, out)
     grad_shape, *shapes = map(_arguments.shape_of, inputs, operation.names)
@@ -46,13 +45,8 @@ def operand_gradients(operation: Operation, out: Any, *inputs: Any) -> Any:
     if shapes[0] == shapes[1] == shape:
         return operation.call(out, *inputs)
 
-    working = _dtypes.working_type(dtype)
     with np.errstate(all="ignore"):
-        if math.prod(shape) * working.itemsize <= _BLOCK:
-            terms = operation.call(None, *(_arguments.clean(array, working) for array in arrays))
-            results = [sum_to_shape(*pair, dtype) for pair in zip(terms, shapes, strict=True)]
-        else:
-            results = _in_blocks(operation, arrays, outs, shape, dtype)
+        results = _in_blocks(operation, arrays, outs, shape, dtype, mask)
         for k, target in enumerate(outs):
             if target is not None and target is not results[k]:
                 target[...] = results[k]
@@ -60,16 +54,27 @@ def operand_gradients(operation: Operation, out: Any, *inputs: Any) -> Any:
     return tuple(results)
 
 
-def sum_to_shape(terms: Any, shape: tuple[int, ...], dtype: DType) -> Any:
-    """Sum terms that are already in an array."""
+@functools.cache
+def summing(operation: Operation) -> Callable[..., Any]:
+    """Return what takes the other arguments of `operand_gradients`, with a shortcut before it."""
+    return operation.shortcut(functools.partial(operand_gradients, operation), sums=True)
+
+
+def sum_to_shape(terms: Any, shape: tuple[int, ...], dtype: DType, mask: Any = None) -> Any:
+    """Sum terms that are already in an array, but for those that `mask` marks."""
     with np.errstate(all="ignore"):
         if terms.shape == shape:
             return terms.astype(dtype, copy=False)[()]
-        if terms.nbytes <= _BLOCK:
-            axes = summed_axes(terms.shape, shape)
-            return _block_sum(np.asarray(terms), axes).reshape(shape).astype(dtype)[()]
-        result, walk = np.empty(shape, dtype), Walk(terms, terms.dtype)
-        walk.sum(walk.align(terms).__getitem__, walk.align(result))
+        working = _dtypes.working_type(terms.dtype)
+        result, walk = np.empty(shape, dtype), Walk(terms, working)
+        view = walk.align(terms)
+        hidden = None if mask is None else walk.align(mask)
+
+        def part(block: Block) -> Array:
+            some = _arguments.clean(view[block], working)
+            return some if hidden is None else np.where(hidden[block], 0, some)
+
+        walk.sum(part, walk.align(result), sum_order.GROUP)
     return result[()]
 
 
@@ -85,6 +90,7 @@ def _in_blocks(
     outs: Sequence[Any],
     shape: tuple[int, ...],
     dtype: DType,
+    mask: Any,
 ) -> list[Any]:
     """Make one pass for each gradient that is a sum. A result is its `out` where that is safe."""
     operands, working = arrays[1:], _dtypes.working_type(dtype)
@@ -108,7 +114,8 @@ def _in_blocks(
     views = [np.broadcast_to(array, shape) for array in arrays]
     walk = Walk(views[0 if whole is None else 1 + whole], working)
     views, targets = list(map(walk.align, views)), list(map(walk.align, results))
-    scratch = np.empty((len(results), walk.room), working)
+    hidden = None if mask is None else walk.align(np.broadcast_to(mask, shape))
+    scratch = np.empty((len(results), min(walk.room, math.prod(shape))), working)
 
     def terms(position: int, block: Block) -> Array:
         parts = [_arguments.clean(view[block], working) for view in views]
@@ -118,11 +125,13 @@ def _in_blocks(
         operation.call(tuple(made), *parts)
         if whole is not None and dtype != working:
             targets[whole][block] = made[whole]
+        if hidden is not None:
+            np.copyto(made[position], 0, where=hidden[block])
         return made[position]
 
     for k, target in enumerate(targets):
         if k != whole:
-            walk.sum(functools.partial(terms, k), target)
+            walk.sum(functools.partial(terms, k), target, sum_order.GROUP)
     return [r if r is out else r[()] for r, out in zip(results, outs, strict=True)]
 
 
@@ -143,63 +152,33 @@ class Walk:
         """Return a view of an array that broadcasts, with its axes in that order."""
         return np.asarray(array)[(None,) * (len(self.order) - array.ndim)].transpose(self.order)
 
-    def sum(self, terms: Callable[[Block], Array], result: Array) -> None:
-        """Fill an aligned result with the sums of `terms(block)`, asking once for each block."""
+    def sum(self, terms: Callable[[Block], Array], result: Array, group: int = 1) -> None:
+        """Fill an aligned result with the sums of `terms(block)`, asking once for each block.
+
+        Without a `group`, they may be partial sums already, and are added in float64 alone.
+        """
+        if not math.prod(self.shape):
+            result[...] = 0
+            return
         axes = summed_axes(self.shape, result.shape)
-        cuts = self._cuts(axes)
+        count = math.prod(self.shape[k] for k in axes)
+        beside = math.prod(self.shape[max(axes, default=-1) + 1 :])
+        lanes = min(count, max(1, sum_order.LINE // beside)) if group > 1 else 1
+        cuts = self._cuts(axes, min(count, max(_DEPTH, group * lanes)))
+        order = sorted(range(result.ndim), key=lambda k: k not in axes)
         for region in itertools.product(*([slice(None)] if k in axes else c for k, c in cuts)):
             blocks = itertools.product(*(c if k in axes else [region[k]] for k, c in cuts))
-            result[region] = _compensated(_block_sum(terms(block), axes) for block in blocks)
+            own = result[region]
+            lines = (terms(block).transpose(order).reshape(-1, own.size) for block in blocks)
+            sums = sum_order.total(lines, lanes, group).reshape(own.shape)
+            own[...] = sums.astype(_dtypes.working_type(own.dtype), copy=False)
 
-    def _cuts(self, axes: tuple[int, ...]) -> list[tuple[int, list[slice]]]:
+    def _cuts(self, axes: tuple[int, ...], depth: int) -> list[tuple[int, list[slice]]]:
         """Return each axis with its slices. A block takes all it can of the fastest axes."""
-        room, sums = self.room, self.room // min(_DEPTH, math.prod(self.shape[k] for k in axes))
+        room, sums = self.room, self.room // depth
         cuts = []
         for k, length in reversed(list(enumerate(self.shape))):
             step = min(length, room) if k in axes else min(length, room, sums)
             room, sums = room // step, sums if k in axes else sums // step
             cuts.append((k, [slice(start, start + step) for start in range(0, length, step)]))
         return cuts[::-1]
-
-
-def _block_sum(terms: Array, axes: tuple[int, ...]) -> Array:
-    """Return the sums in float64, with length 1 on these axes."""
-
-    def total(values: Array) -> Array:
-        sums: Array = np.add.reduce(values, axes, FLOAT64, keepdims=True)
-        return sums
-
-    fewer = terms
-    for _ in range(_HALVINGS if terms.size > _FEW and terms.itemsize > 2 else 0):
-        if (axis := next((k for k in axes if fewer.shape[k] > 1), None)) is not None:
-            fewer = _halved(fewer.swapaxes(0, axis)).swapaxes(0, axis)
-    if all(fewer.shape[k] == 1 for k in axes):
-        sums = fewer.astype(FLOAT64)
-    elif terms.itemsize < 8:
-        sums = total(fewer)
-    else:
-        # Multiples of this unit add up exactly, and what is left of each term is tiny.
-        unit = np.spacing(np.minimum(total(np.abs(fewer)), 2.0**1023)) * 2
-        coarse = np.rint(fewer / unit) * unit
-        sums = total(coarse) + total(fewer - coarse)
-    return sums if np.isfinite(sums).all() else np.where(np.isfinite(sums), sums, total(terms))
-
-
-def _halved(lines: Array) -> Array:
-    """Add one half of the first axis to the other. Unlike a sum, it is quick for short lines."""
-    half, odd = divmod(len(lines), 2)
-    halved = np.empty_like(lines[half:], lines.dtype.type)
-    np.add(lines[:half], lines[half + odd :], out=halved[:half])
-    halved[half:] = lines[half : half + odd]
-    return halved
-
-
-def _compensated(parts: Iterator[Array]) -> Array:
-    """Return their sum, with what each addition has lost added at the end."""
-    total, lost = next(parts), None
-    for part in parts:
-        before, total = total, total + part
-        taken = total - before
-        error = (before - (total - taken)) + (part - taken)
-        lost = error if lost is None else lost + error
-    return total if lost is None else np.where(np.isfinite(lost), total + lost, total)

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._calls import arguments as _arguments
 from .._calls import dtypes as _dtypes
+from .._calls.sums import operand_gradients, summed_axes
 from .._functions.shared import halves
 from . import masked_norms
 from .call import Call, sample, summed_gradients
@@ -26,7 +27,7 @@ def handle(call: Call, ma: Any = np.ma) -> Sequence[Any]:
     """`ma` is numpy.ma or dask.array.ma."""
     if not all(map(is_masked, call.outs.values())):
         raise TypeError("out must be a masked array when an input is one, or the mask is lost")
-    if call.summed:
+    if call.summed and ma is not np.ma:
         return summed_gradients(call)
     masks = {k: ma.getmaskarray(v) for k, v in call.arrays.items() if is_masked(v)}
     arrays = {k: _data(call, k, v, ma) if k in masks else v for k, v in call.arrays.items()}
@@ -34,6 +35,8 @@ def handle(call: Call, ma: Any = np.ma) -> Sequence[Any]:
         results, result_masks = _loops(call, arrays, masks)
     elif call.learns:
         results, result_masks = masked_norms.run(call, arrays, masks)
+    elif call.summed:
+        results, result_masks = _summed(call, arrays, _union(*masks.values()))
     elif call.has_rows:
         results, result_masks = _rows(call, arrays, masks)
     else:
@@ -92,6 +95,17 @@ def _data(call: Call, name: str, value: Any, ma: Any) -> Any:
 
 def _union(*masks: Any) -> Any:
     return functools.reduce(operator.or_, masks) if masks else np.False_
+
+
+def _summed(call: Call, arrays: dict[str, Any], mask: Any) -> tuple[Any, list[Any]]:
+    """A sum is masked if all its terms are."""
+    out = call.with_outs(np.ma.getdata).out
+    results = operand_gradients(call.target, out, *arrays.values(), mask=mask)
+    whole = np.broadcast_to(mask, _arguments.common_shape(arrays))
+    sums = ((summed_axes(whole.shape, result.shape), result.shape) for result in results)
+    return results, [
+        whole.all(axes).reshape(shape) if axes else whole.reshape(shape) for axes, shape in sums
+    ]
 
 
 def _glu_mask(call: Call, arrays: dict[str, Any], masks: dict[str, Any]) -> Any:

@@ -17,7 +17,7 @@ from .._calls.dtypes import working_type
 from .._calls.norm_call import Norm
 from .._calls.published import PUBLISHED
 from .._calls.shortcuts import UNWRAPPERS, Shortcut
-from .._calls.sums import operand_gradients, sum_to_shape
+from .._calls.sums import sum_to_shape, summing
 from .._catalogue import RowKernel
 from . import dynamo, refused
 from .call import Call
@@ -117,7 +117,10 @@ UNWRAPPERS.update(dict.fromkeys(_PLAIN, _unwrapper))
 
 def _blank(shortcut: Shortcut) -> Call:
     """Return a call that has None for each of the arguments."""
-    target, given = shortcut.target, dict.fromkeys(name for name in shortcut.names if name != "out")
+    target, given = (
+        shortcut.target,
+        dict.fromkeys(name for name in shortcut.names if name not in ("", "out")),
+    )
     if not isinstance(target, RowKernel):
         return Call(target, target.kernel.name, given)
     arrays = {name: given.pop(name) for name in target.arguments if name in given}
@@ -257,7 +260,7 @@ def _gradients(call: Call, grads: list[Any], wanted: Sequence[str]) -> dict[str,
         if backward.kernel.outputs == 1:
             return {call.subject: backward.call(None, *inputs)}
         if len(arrays) == 2:  # This sums as it goes, with no array of terms.
-            return dict(zip(arrays, operand_gradients(backward, None, *inputs), strict=True))
+            return dict(zip(arrays, summing(backward)(None, *inputs), strict=True))
         return dict(zip(arrays, backward.call(None, *inputs), strict=False))
     options = {k: v for k, v in call.options.items() if k not in ("return_logsumexp", "dtype")}
     if call.learns:

@@ -2,7 +2,7 @@
 
 import inspect
 import pickle
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NoReturn
 
 from .._backends.compiling import no_fork
@@ -45,24 +45,29 @@ class Pass(Jittable):
         self.__name__ = self._operation.kernel.name
         keywords = [_OUT, _DTYPE] if self._operation.kernel.role == "forward" else [_OUT]
         self.__signature__ = inspect.Signature([*arguments, *keywords])
-        # Binding costs more than a small call does, so positional calls look their defaults up.
-        defaults = [argument.default for argument in arguments]
-        self._rest = {
-            count: tuple(defaults[count:])
-            for count in range(sum(a.kind <= POSITIONAL for a in arguments) + 1)
-            if all(default is not Argument.empty for default in defaults[count:])
-        }
+        #: By how many arguments come by position and the names of the others: where each input
+        #: is among those and the defaults. Binding costs more than a small call does.
+        self._places: dict[Any, tuple[list[int], tuple[Any, ...]]] = {}
 
     def __call__(self, /, *args: Any, out: Any = None, **kwargs: Any) -> Any:
-        if not kwargs and len(args) in self._rest:
-            return self._operation.call(out, *args, *self._rest[len(args)])
+        key = (len(args), *kwargs) if kwargs else len(args)
+        order, defaults = self._places.get(key) or self._places.setdefault(
+            key, self._bind(len(args), kwargs)
+        )
+        if not kwargs:
+            return self._operation.call(out, *args, *defaults)
+        values = (*args, *kwargs.values(), *defaults)
+        return self._operation.in_dtype(kwargs.get("dtype")).call(out, *[values[k] for k in order])
+
+    def _bind(self, count: int, names: Iterable[str]) -> tuple[list[int], tuple[Any, ...]]:
+        named = {name: k for k, name in enumerate(names, count)}
         try:
-            bound = self.__signature__.bind(*args, **kwargs)
+            places = self.__signature__.bind(*range(count), **named).arguments
         except TypeError as error:
             raise TypeError(f"{self.__name__}{self.__signature__}: {error}") from None
-        bound.apply_defaults()
-        operation = self._operation.in_dtype(bound.arguments.get("dtype"))
-        return operation.call(out, *map(bound.arguments.get, operation.names))
+        missing = [argument for argument in self._arguments if argument.name not in places]
+        places |= {argument.name: k for k, argument in enumerate(missing, count + len(named))}
+        return [places[name] for name in self._operation.names], tuple(a.default for a in missing)
 
     def __reduce__(self) -> tuple[Any, ...]:
         plain = tuple((a.name, a.kind.name, _plain_default(a.default)) for a in self._arguments)

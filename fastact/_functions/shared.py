@@ -14,6 +14,8 @@ Approximate: TypeAlias = Literal["none", "tanh"]
 
 #: How many chunks' sums one Dask task adds.
 _FAN_IN = 32
+#: The usual types that have no axes.
+_NUMBERS = {float, int, np.float32, np.float64}
 
 
 def by_tanh(approximate: Approximate) -> bool:
@@ -38,7 +40,9 @@ def _has_no_shape(value: Any) -> bool:
 
 def checked_weight(x: Any, weight: Any) -> Any:
     """Refuse a 1-D weight that fits axis 1, where PyTorch puts it, unless that is the last axis."""
-    if type(x) is np.ndarray and x.ndim < 3:
+    if getattr(type(x), "ndim", None) is not None and x.ndim < 3:
+        return weight
+    if type(weight) in _NUMBERS or (type(weight) is np.ndarray and weight.ndim != 1):
         return weight
     if _names_axes(weight) or _has_no_shape(x) or _has_no_shape(weight):
         return weight
@@ -55,10 +59,12 @@ def checked_weight(x: Any, weight: Any) -> Any:
 
 
 def check_loss_shapes(logits: Any, targets: Any, pos_weight: Any) -> None:
-    if not (type(logits) is type(targets) is np.ndarray and logits.shape == targets.shape):
-        _check_one_fits(logits, targets, "targets")
-    if type(pos_weight) is not float:
-        _check_one_fits(logits, pos_weight, "pos_weight")
+    for given, name in (targets, "targets"), (pos_weight, "pos_weight"):
+        if type(given) in _NUMBERS:
+            continue
+        plain = type(logits) is type(given) is np.ndarray
+        if not (plain and logits.shape[-given.ndim :] == given.shape):
+            _check_one_fits(logits, given, name)
 
 
 def _check_one_fits(logits: Any, given: Any, name: str) -> None:
@@ -119,8 +125,9 @@ def sum_to_shape(gradient: Any, shape: tuple[int, ...], dtype: _dtypes.DType) ->
         return sums.sum_to_shape(gradient, shape, dtype)
     if not axes:
         return gradient.reshape(shape).astype(dtype, copy=False)[()]
-    total = sums.sum_to_shape(gradient.filled(0), shape, dtype)
-    return np.ma.array(total, mask=np.ma.getmaskarray(gradient).all(axes).reshape(shape))[()]
+    mask = np.ma.getmaskarray(gradient)
+    total = sums.sum_to_shape(gradient.data, shape, dtype, mask)
+    return np.ma.array(total, mask=mask.all(axes).reshape(shape))[()]
 
 
 def _sum_chunk(chunk: Any, axis: int) -> Any:
@@ -129,4 +136,4 @@ def _sum_chunk(chunk: Any, axis: int) -> Any:
 
 def operand_gradients(kernel: str, out: Any, *inputs: Any) -> Any:
     """Run a backward pass of (grad, a, b), and return the gradients in the shapes of a and b."""
-    return sums.operand_gradients(OPERATIONS[kernel], out, *inputs)
+    return sums.summing(OPERATIONS[kernel])(out, *inputs)

@@ -119,3 +119,16 @@ def test_in_autograd():
     assert_allclose(weight.grad, -2e4, rtol=1e-15)
     fastact.softmax(x, bias=bias)[:, 0].backward(x[:, 0])
     assert_allclose(bias.grad, [-5e3, 5e3], rtol=1e-15)
+
+
+def test_masked_arrays_have_no_array_of_terms():
+    x = np.ma.array(np.full((1 << 20, 4), -0.5), mask=False)
+    x[::2] = np.ma.masked
+    x.data[::2] = np.nan
+    fastact.prelu_backward(1.0, x[:2], np.ones(4))
+    tracemalloc.start()
+    by_x, by_weight = fastact.prelu_backward(1.0, x, np.ones(4))
+    kept, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak - kept < x.nbytes / 4
+    assert by_weight.tolist() == [-(1 << 18)] * 4 and not by_x.data[::2].any()

@@ -13,6 +13,7 @@ import fastact
 from fastact._backends import extension
 from fastact._calls.operation import OPERATIONS
 from fastact._calls.row_call import RowCall
+from fastact._calls.sums import operand_gradients, summing
 from fastact._catalogue import ROW_KERNELS
 from fastact._functions import rows
 
@@ -78,7 +79,7 @@ def stays_in_c(function, *args, **kwargs):
         function(*args, **kwargs)
     finally:
         sys.setprofile(None)
-    return not {"general", "by_name"} & set(entered)
+    return not {"pass_on"} & set(entered)
 
 
 @pytest.mark.parametrize("dtype", [None, *calls.FLOATS])
@@ -113,9 +114,20 @@ def test_the_check_sees_the_general_route():
 
 OPTIONS = {
     "axis": [0, -1, None, (1, 0), np.int64(1), np.uint8(0), 2, True, 1.0, 2**70, (0, 0), [0]],
-    "where": [X > 0, (X > 0).tolist(), ROW > 1, (X > 0)[:, :1], True, np.False_, 1, X, []],
+    "where": [
+        np.ones((2, 1, 1), bool),
+        X > 0,
+        (X > 0).tolist(),
+        ROW > 1,
+        (X > 0)[:, :1],
+        True,
+        np.False_,
+        1,
+        X,
+        [],
+    ],
     "dtype": [*calls.FLOATS, "f4", float, ">f4", int, "no"],
-    "keepdims": [True, 1, np.True_],
+    "keepdims": [True, 1, 0, np.True_, np.False_, None],
     "temperature": [*SPELLINGS, ROW[:8, None], np.arange(8)[:, None], [[2]] * 8],
     **dict.fromkeys(("x", "y", "grad", "b", "bias", "scale"), SPELLINGS),
 }
@@ -166,3 +178,45 @@ def test_short_runs_and_parameters_of_other_widths(width, dtype, backend):
             assert_same_bits(room[view], wanted)
             room[view] = x
             assert_same_bits(room, whole)
+
+
+#: The shapes of x and of the other operand, and the order of x's axes in memory.
+SUMS = [
+    *(((8, 10), each, None) for each in ((), (10,), (8, 1), (1, 1), (1, 8, 10))),
+    ((70_001,), (), None),
+    ((9001, 3), (3,), None),
+    ((9001, 3), (9001, 1), None),
+    ((19, 5000), (5000,), None),
+    ((300, 70), (70,), (1, 0)),
+    ((37, 21, 7, 7), (21, 1, 1), None),
+    ((5, 3, 50, 41), (3, 1, 1), None),
+    ((5, 3, 50, 41), (3, 1, 1), (0, 2, 3, 1)),
+    ((5, 3, 50, 41), (5, 1, 1, 41), None),
+]
+
+
+@pytest.mark.parametrize("dtype", calls.FLOATS)
+@pytest.mark.parametrize(("shape", "other", "order"), SUMS)
+def test_summed_gradients(shape, other, order, dtype):
+    spread = np.exp(calls.values(shape, np.float64, seed=3))
+    x, grad = ((calls.values(shape, np.float64, k) * spread).astype(dtype) for k in (0, 1))
+    if order:
+        x = x.transpose(order).copy().transpose(np.argsort(order))
+    weight = calls.values(other, dtype, seed=2)
+    for name, inputs in (
+        ("prelu_backward", (grad, x, weight)),
+        ("prelu_backward", (0.1, x[..., ::-1], weight)),
+        ("logaddexp_backward", (np.where(grad > 90, np.inf, grad).astype(dtype), weight, x)),
+    ):
+        general = outcome(operand_gradients, OPERATIONS[name], None, *inputs)
+        assert_alike(outcome(getattr(fastact, name), *inputs), general)
+    usual = other not in ((1, 8, 10), (5, 1, 1, 41))
+    assert stays_in_c(fastact.prelu_backward, grad if order is None else 1, x, weight) == usual
+
+
+def test_the_spellings_of_summed_gradients():
+    operation = OPERATIONS["prelu_backward"]
+    for x, value in itertools.product((X, X.astype(np.float16)), SPELLINGS):
+        for inputs in ((value, x, ROW), (x, x, value), (1.0, value, ROW)):
+            general = outcome(operand_gradients, operation, None, *inputs)
+            assert_alike(outcome(summing(operation), None, *inputs), general)

@@ -193,3 +193,18 @@ def test_expressions_in_functions_that_check_shapes_first():
     np.testing.assert_allclose(
         frame[["p", "q"]].T, [np.maximum(a, a / 2), np.logaddexp(0, -abs(a))]
     )
+
+
+@pytest.mark.parametrize("function", [fastact.softmax, fastact.tanh])
+@pytest.mark.parametrize("index", [None, pd.MultiIndex.from_product([[1, 2], list("abc")])])
+def test_a_plain_series_keeps_its_labels_and_shares_none(function, index):
+    series = pd.Series(np.arange(6), index, name="score")
+    series.attrs["unit"] = ["nat"]
+    wanted = pd.Series(function(np.arange(6.0)), index, name="score")
+    for _ in range(2):  # The first call may have to import the integration.
+        result = function(series)
+        pd.testing.assert_series_equal(result, wanted, check_exact=True)
+        result.index.names = range(result.index.nlevels)
+        result.attrs["unit"].append("bit")
+        result.iloc[0] = 9
+        assert set(series.index.names) == {None} and series.attrs == {"unit": ["nat"]}

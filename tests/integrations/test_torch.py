@@ -13,6 +13,8 @@ from torch.utils.checkpoint import checkpoint
 from torch.utils.flop_counter import FlopCounterMode
 
 import fastact
+from fastact._calls.shortcuts import UNWRAPPERS
+from fastact._containers.call import Route
 
 from .calls import (
     BIAS,
@@ -382,3 +384,39 @@ def test_scale_and_a_temperature_for_each_row(dtype):
     grads = torch.tensor(UP), torch.tensor(UP[:, 0])
     pairs = ours, (z.softmax(1), z.logsumexp(1))
     assert_close(*(torch.autograd.grad(pair, (x, bias), grads) for pair in pairs))
+
+
+def test_errors_name_the_public_function():
+    with pytest.raises(TypeError, match="but sigmoid_cross_entropy has no gradient"):
+        fastact.sigmoid_cross_entropy(leaf(X), leaf(UNIT))
+    with pytest.raises(TypeError, match="number: softmax runs outside PyTorch"):
+        make_fx(lambda t: torch.from_numpy(fastact.softmax(X, temperature=t)))(torch.tensor(2.0))
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64])
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: fastact.elu(x, np.float32(0.5)),
+        lambda x: fastact.prelu(x, x[0]),
+        lambda x: fastact.tanh(x, dtype=np.float32),
+        lambda x: fastact.softmax(x, where=WHERE, bias=x[0], scale=-2, temperature=3),
+        lambda x: fastact.logsumexp(x, (1, 0)),
+        lambda x: fastact.sigmoid_cross_entropy(x, UNIT, pos_weight=2),
+        lambda x: fastact.softmax_cross_entropy(
+            x, torch.tensor(LABELS), weight=UNIT[0], label_smoothing=0.1, reduction="mean"
+        ),
+    ],
+)
+def test_usual_calls_need_no_route_and_give_what_it_gives(function, dtype, monkeypatch):
+    def outcome():
+        x = leaf(X, dtype)
+        y = function(x)
+        return function(x.detach()), y, *torch.autograd.grad(y, x, torch.ones_like(y))
+
+    outcome()  # This imports the integration.
+    with monkeypatch.context() as patch:
+        patch.delitem(UNWRAPPERS, torch.Tensor)
+        wanted = outcome()
+    monkeypatch.setattr(Route, "_finish", None)
+    assert_close(outcome(), wanted, rtol=0, atol=0)

@@ -15,6 +15,7 @@ import fastact
 
 X, OUT, SLOPE = np.ones((2, 8)), np.ones((2, 8)), float("0.25")
 INTEGERS, WHERE, LABELS = np.arange(4), X > 0, np.zeros(2, int)
+SCALAR = np.float32(0.5)
 OWN = fastact.activation(lambda x: x * x)
 JITTED = numba.njit(lambda x: fastact.glu(x))
 CALLS = 1000
@@ -36,6 +37,13 @@ ROUTES = {
     "two results": lambda: fastact.swiglu_backward(X, X, X),
     "summed": lambda: fastact.prelu_backward(X, X, SLOPE, out=(OUT, None)),
     "converted": lambda: fastact.elu(INTEGERS, SLOPE),
+    "scalars": lambda: fastact.elu(SCALAR, SLOPE),
+    "a scalar in 16 bits": lambda: fastact.tanh(SLOPE, dtype=np.float16),
+    "a list": lambda: fastact.swiglu([SLOPE, SCALAR, 1], SCALAR),
+    "a ragged list": lambda: refused(fastact.tanh, [SLOPE, [SCALAR]]),
+    "a converted list": lambda: fastact.softmax(X, bias=[SCALAR] * 8, scale=SCALAR, dtype="f"),
+    "counted": lambda: fastact.logmeanexp(X, 1, where=WHERE),
+    "a pair of numbers": lambda: fastact.softmax(SLOPE, None, return_logsumexp=True),
     "dtype": lambda: fastact.tanh(X, dtype=np.float32),
     "refused parameter": lambda: refused(fastact.softplus, X, -SLOPE, out=OUT),
     "ufunc": lambda: fastact.ufuncs.tanh(X),
@@ -54,8 +62,8 @@ ROUTES = {
 
 @pytest.mark.parametrize("route", ROUTES)
 def test_reference_counts(route):
-    dtypes = [np.dtype(code) for code in "fd"]
-    watched = [X, OUT, SLOPE, INTEGERS, WHERE, LABELS, *dtypes, *map(type, dtypes)]
+    dtypes = [np.dtype(code) for code in "efd?l"]
+    watched = [X, OUT, SLOPE, SCALAR, INTEGERS, WHERE, LABELS, *dtypes, *map(type, dtypes)]
     if sys.version_info < (3, 12):  # Later they are immortal, and their counts mean nothing.
         watched += [None, True, False]
 
