@@ -364,7 +364,8 @@ own = fastact.activation(lambda x: fastact.relu(x) ** 2)
 
 @numba.njit(cache=True)
 def f(x, act):
-    return fastact.logsumexp(own(x)) + act(x[::2])[1] + act.grad(x[1])
+    short_and_core = fastact.logsumexp(own(x)) + fastact.logsumexp(own(x)[None])
+    return short_and_core / 2 + act(x[::2])[1] + act.grad(x[1])
 
 assert abs(f(np.arange(3.0), own) - np.log(1 + np.e + np.e**4) - 6) < 1e-14
 print(sum(f.stats.cache_hits.values()))

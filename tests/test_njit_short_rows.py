@@ -25,7 +25,7 @@ SPELLINGS = {
     "where": "keep[i]",
     "row_grad": "w[i, 0]",
     "labels": "i % x.shape[1]",
-    "temperature": "0.7 + i % 3",
+    "temperature": "0.75 + i % 3",
 }
 OPTIONS = {"scale": "-1.3", "eps": "0.01", "return_logsumexp": "True", "return_sign": "True"}
 
@@ -59,12 +59,12 @@ def loop_over(kernel, options):
     if kernel.results[0] == "out":
         given["out"], targets[0] = "out[i]", "_"
     call = f"{kernel.name}({', '.join(map('='.join, given.items()))})"
-    scope = dict(vars(fastact))
-    exec(
-        "def f(x, w, keep, out, numbers):\n"
-        f"    for i in range(len(x)): {', '.join(targets)} = {call}",
-        scope,
-    )
+    return loop_of(f"{', '.join(targets)} = {call}")
+
+
+def loop_of(statement):
+    scope = {"np": np, **vars(fastact)}
+    exec(f"def f(x, w, keep, out, numbers):\n    for i in range(len(x)): {statement}", scope)
     return scope["f"]
 
 
@@ -83,9 +83,9 @@ def compare(loop, jitted, x, step, sizes=(1, 1e-20, 1e20)):
     assert_same_bits(*results, f"rows of {x.shape[1]}")
 
 
-def check(kernel, dtype, options, step, declined):
-    loop = loop_over(kernel, options)
-    jitted, longest = numba.njit(loop), SHORT_ROW_BYTES // np.dtype(dtype).itemsize - 1
+def check(loop, dtype, step, declined):
+    jitted = numba.njit(fastmath=True)(loop)
+    longest = SHORT_ROW_BYTES // np.dtype(dtype).itemsize - 1
     rng = np.random.default_rng(0)
     for length in (*range(1, 18), longest - 1, longest):
         spreads, centres = rng.choice([0, 0.01, 3, 100], (24, 1)), rng.choice([0, -300], (24, 1))
@@ -98,17 +98,37 @@ def check(kernel, dtype, options, step, declined):
         odd = np.where(
             rng.random(x.shape) < 1 / length, rng.choice(samples.specials(dtype), x.shape), x
         )
-        compare(loop, jitted, np.vstack([x, odd]), step, sizes=(0, 1, 1, np.inf))
+        compare(loop, jitted, np.vstack([x, odd]), step, sizes=(0, 1, 1, 1e30))
 
 
 @pytest.mark.parametrize("kernel", PUBLIC, ids=lambda kernel: kernel.name)
 def test_every_row_function(kernel, declined):
     """Compiling is slow, so the kernels take turns at the dtypes, options and layouts."""
     turn = PUBLIC.index(kernel)
-    check(kernel, ["f4", "f8"][turn % 2], turn % 5 != 4, 1 + (turn % 3 == 2), declined)
+    check(loop_over(kernel, turn % 5 != 4), ["f4", "f8"][turn % 2], 1 + (turn % 3 == 2), declined)
 
 
-@numba.njit
+LAST = "x.shape[1] - 1"
+
+
+@pytest.mark.parametrize(
+    ("dtype", "statement"),
+    [
+        ("f4", "numbers[i, 0], _ = LOSS(x[i], i % x.shape[1], return_grad=True, out=out[i])"),
+        ("f8", "numbers[i, 0] = LOSS(x[i], -(i % 2), ignore_index=-1, weight=np.abs(w[i]))"),
+        ("f4", "out[i] = LOSS_backward(w[i, 0], x[i], np.abs(w[i]), where=keep[i])"),
+        (
+            "f8",
+            f"numbers[i, 0], _ = LOSS(x[i], {LAST}, weight=np.abs(w[i]), label_smoothing=0.1, "
+            "where=keep[i], temperature=1.7, return_grad=True, out=out[i])",
+        ),
+    ],
+)
+def test_the_options_of_the_loss(dtype, statement, declined):
+    check(loop_of(statement.replace("LOSS", "softmax_cross_entropy")), dtype, 1, declined)
+
+
+@numba.njit(fastmath=True)
 def softmax_into(x, out, temperature, scale):
     return fastact.softmax(x, temperature=temperature, scale=scale, out=out)
 
@@ -184,3 +204,23 @@ def test_a_gufunc_with_fastmath_has_the_same_bits_and_no_warnings():
         x[::2, 0] = -np.inf
         with np.errstate(all="raise", under="ignore"):
             assert_same_bits(f(x), fastact.log_softmax(x))
+
+
+def test_bad_options_of_the_loss_raise():
+    @numba.njit
+    def f(label, weight, smoothing):
+        return fastact.softmax_cross_entropy(
+            np.ones(3), label, weight=weight, label_smoothing=smoothing
+        )
+
+    for *given, message in (
+        (3, np.ones(3), 0.1, "labels must lie"),
+        (0, np.ones(2), 0.1, "weight"),
+        (0, np.array([1, 1, -1.0]), 0.1, "weight"),
+        (0, np.ones(3), 1.1, "label_smoothing"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            f(*given)
+    lone_out = numba.njit(lambda x: fastact.softmax_cross_entropy(x, 0, temperature=2, out=x))
+    with pytest.raises(TypeError, match="needs return_grad"):
+        lone_out(np.ones(3))

@@ -12,7 +12,7 @@ from .._formulas.elementary import INF
 from .._formulas.graph import Expr, bits, constant, equal, fma, minimum, real, select
 from .._formulas.rows.frames import Survey, frame_at, heat_of
 from .._formulas.rows.order import GROUP, RETRIES
-from .._formulas.rows.program import EXTRAS, Row
+from .._formulas.rows.program import EXTRAS, Row, Shares
 from .._formulas.rows.sums import tree
 from . import llvm
 from .llvm import Value
@@ -32,6 +32,8 @@ class _ShortRow:
             name: code.spread(numbers[name]) if name in numbers else constant(absent, code.fmt)
             for name, absent in _NUMBERS.items()
         }
+        shares = [code.spread(numbers[name]) for name in Shares._fields if name in numbers]
+        self.shares = Shares(*shares) if shares else None
         self.heat = code.made(heat_of(self.numbers.pop("temperature")))
         #: z, w and the program's extras.
         self.entry = [self.heat[0]] * (2 + len(self.program.extras))
@@ -135,15 +137,16 @@ def emit(
 ) -> dict[str, Value]:
     """Append the code for one row, and return its result and its sign, if the program has them.
 
-    `lines` and `numbers` are by operand, with `picked` for the labels. `decline` must leave the
-    function. It is for an unusual row, and comes before anything has been written.
+    `lines` and `numbers` are by operand, with `picked` for the labels and the fields of Shares.
+    `decline` must leave the function. It is for an unusual row, and comes before any write.
     """
     row = _ShortRow(code, layout, numbers)
     survey = row.survey({name: line for name, line in lines.items() if name != "out"})
     known, frame, totals = (
         row.by_trial() if row.summariser.refiner else row.by_survey(survey, decline)
     )
-    state, *results = row.program.conclude(Row(row.heat, known, frame, **row.numbers), *totals)
+    given = Row(row.heat, known, frame, **row.numbers, shares=row.shares)
+    state, *results = row.program.conclude(given, *totals)
     if "out" in lines:
         row.finish(state, lines["out"])
     named = zip(("result", "sign"), results, strict=True)

@@ -19,7 +19,7 @@ from numba.extending import lower_builtin
 from numba.np.numpy_support import as_dtype
 
 from .._catalogue import LOOP_FUNCTIONS
-from . import elementwise, loop_calls, row_calls
+from . import elementwise, loop_calls, row_calls, short_losses
 from .bad_calls import CallOrNaN, cannot_raise
 from .site import Site, constant_of, is_constant, is_number
 
@@ -228,6 +228,8 @@ def _plan(
             loop_calls.try_loop(site, callee.function.__name__)
         else:
             row_calls.try_rows(site, callee.function.__name__)
+            if "labels" in arguments:
+                short_losses.try_loss(site)
         site.decline()
         _call_python(site, call)
 

@@ -16,7 +16,7 @@ from .._codegen.pieces import Layout, layout_of
 from .._codegen.row_vectors import Cut, Line, RowVectors
 from .._formulas.graph import FORMATS
 from .._formulas.rows.order import GROUP, SHORT_ROW_BYTES
-from .._formulas.rows.program import every_program
+from .._formulas.rows.program import Shares, every_program
 from .elementwise import is_positive
 from .site import Site
 
@@ -98,9 +98,10 @@ class _ShortCall:
         if "temperature" in numbers:
             or_zero = bool(self.layout.program.summariser.refiner)
             yield is_positive(builder, numbers["temperature"], or_zero)
-        if scale := numbers.get("scale"):
-            magnitude = llvm.intrinsic(builder, f"llvm.fabs.f{fmt.bits}", scale.type, [scale])
-            yield is_positive(builder, magnitude, or_zero=False)
+        if scale := numbers.get("scale"):  # By its bits, which a caller's fastmath leaves alone.
+            word = builder.bitcast(scale, llvm.type_of(fmt, kind="bits"))
+            magnitude = builder.and_(word, word.type(2 ** (fmt.bits - 1) - 1))
+            yield is_positive(builder, builder.bitcast(magnitude, scale.type), or_zero=False)
         if self.label:
             yield builder.icmp_unsigned("<", self.label, self.count)
 
@@ -143,6 +144,9 @@ def try_short(
     numbers = {k: site.context.cast(builder, v, types.float64, dtype) for k, v in options.items()}
     for name in (name for name in ("temperature", "row_grad") if name in operands):
         numbers[name] = builder.load(operands[name].data)
+    if "shares" in operands:
+        shares = cgutils.unpack_tuple(builder, builder.load(operands["shares"].data))
+        numbers |= dict(zip(Shares._fields, shares, strict=True))
     results = [
         operands[name].data if name in operands else cgutils.alloca_once(builder, llvm.type_of(fmt))
         for name in _RESULTS
