@@ -215,7 +215,7 @@ def test_bad_values_raise_as_in_python():
         ("gelu(x, 'erf')", "approximate must be 'none' or 'tanh'"),
         ("gelu(x, form)", "approximate must be a constant"),
         ("logsumexp(x, keepdims=len(x) > 1)", "keepdims must be a constant"),
-        ("softmax(x, scale=x[0])", "scale must be one number, not an array\n"),
+        ("softmax(x, scale=x[0])", r"scale must be one number, not an array of shape \(\?, \?\)"),
         ("softmax(x, 1.0)", "axis must be an integer"),
         ("softmax(x, where=x)", "where must be boolean"),
         ("special.expit(x, where=True)", "unexpected keyword argument 'where'"),

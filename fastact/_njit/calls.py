@@ -7,6 +7,7 @@ then serve both.
 
 import functools
 import inspect
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -33,8 +34,8 @@ _SWITCHES = (
     "return_sign",
     "return_logsumexp",
 )
-#: Those for which Python's error would name the shape of a sample.
-_NUMBERS = ("scale", "top_p", "label_smoothing", "eps")
+#: A shape in an error is that of a sample: only its number of axes is known when compiling.
+_SHAPE = re.compile(r"\((\d+, ?)+\d*\)")
 _Argument = inspect.Parameter
 
 
@@ -73,8 +74,6 @@ def _ordered(result: Any, order: Any) -> Any:
 def _check(name: str, type_: Any) -> None:
     if name in _SWITCHES and not is_constant(type_):
         raise TypeError(f"{name} must be a constant in jitted code, not a variable of type {type_}")
-    if name in _NUMBERS and isinstance(type_, types.Array) and type_.ndim:
-        raise TypeError(f"{name} must be one number, not an array")
     if name == "rng" and isinstance(type_, types.NumPyRandomGeneratorType):
         return
     several = name in ("axis", "out") and isinstance(type_, types.BaseTuple)
@@ -268,5 +267,6 @@ def resolve(callee: types.Callable, args: tuple[Any, ...], kws: dict[str, Any]) 
         )
         result_type, _ = _plan(callee, tuple(flat.parameters), given)
     except (TypeError, ValueError) as error:
-        raise TypingError(f"{callee.function.__name__}(): {error}") from None
+        message = _SHAPE.sub(lambda shape: re.sub(r"\d+", "?", shape[0]), str(error))
+        raise TypingError(f"{callee.function.__name__}(): {message}") from None
     return signature(result_type, *given).replace(pysig=flat)
