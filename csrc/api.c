@@ -87,7 +87,7 @@ static bool bind_all(fa_call *call, const fastact_row_call *given,
 
 static fastact_status rows_with(fastact_row_function function, const fastact_row_call *given,
                                 const fastact_row_options *options) {
-    if (!given || !fa_is_float(given->dtype) || (unsigned)function >= FA_ROW_KERNEL_COUNT ||
+    if (!given || !fa_is_float(given->dtype) || (unsigned)function >= FA_PUBLIC_ROW_KERNELS ||
         !options || options->size != sizeof *options)
         return FASTACT_BAD_ARGUMENT;
     if ((unsigned)given->ndim > FASTACT_MAX_DIMS || (given->ndim && !given->shape) ||

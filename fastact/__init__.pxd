@@ -48,13 +48,10 @@ cdef extern from "fastact.h" nogil:
         FASTACT_LOGMEANEXP_BACKWARD
         FASTACT_SOFTMAX_ENTROPY
         FASTACT_SOFTMAX_ENTROPY_BACKWARD
-        FASTACT_TARGET_LOSS
         FASTACT_LAYER_NORM
         FASTACT_LAYER_NORM_BACKWARD
         FASTACT_RMS_NORM
         FASTACT_RMS_NORM_BACKWARD
-        FASTACT_NORM_FACTORS
-        FASTACT_NORM_SUMS
 
     ctypedef struct fastact_input_array:
         const void *data

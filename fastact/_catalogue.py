@@ -210,14 +210,16 @@ _FUSED = ("where", "bias", "temperature")
 TARGET_LOSS = RowFunction(
     "target_loss",
     LOSS_ULP,
-    (14,),
+    (18,),
     ("result", "out"),
     ("b", "labels", "shares", "where", "temperature"),
     ("row_grad",),
 )
-#: The two steps to the gradients of a norm's weight and bias. They have no public names.
+#: The two steps to the gradients of a norm's weight and bias.
 NORM_FACTORS = RowFunction("norm_factors", 8, (19,), ("result", "sign"), ("temperature",))
 NORM_SUMS = RowFunction("norm_sums", 8, (20,), ("result", "sign"), ("b", "bias"), ("grad",))
+#: These have no public names, in Python or C. Their codes come last, and so may change.
+INTERNAL = (TARGET_LOSS, NORM_FACTORS, NORM_SUMS)
 
 ROW_FUNCTIONS = {
     function.name: function
@@ -238,11 +240,9 @@ ROW_FUNCTIONS = {
         ),
         RowFunction("logmeanexp", ROW_ULP, (10, 11), ("result",), ("where",), counts=True),
         RowFunction("softmax_entropy", LOSS_ULP, (12, 13), ("result",), _FUSED),
-        TARGET_LOSS,
-        RowFunction("layer_norm", 8, (15, 16), ("out",), learns=("weight", "bias")),
-        RowFunction("rms_norm", ROW_ULP, (17, 18), ("out",), learns=("weight",)),
-        NORM_FACTORS,
-        NORM_SUMS,
+        RowFunction("layer_norm", 8, (14, 15), ("out",), learns=("weight", "bias")),
+        RowFunction("rms_norm", ROW_ULP, (16, 17), ("out",), learns=("weight",)),
+        *INTERNAL,
     )
 }
 

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from fastact._catalogue import ROW_KERNELS, RowKernel
+from fastact._catalogue import INTERNAL, ROW_KERNELS, RowKernel
 
 PACKAGE = Path(__file__).parents[1] / "fastact"
 
@@ -31,7 +31,7 @@ def _between(text: str, before: str, after: str, lines: list[str]) -> str:
 def current() -> dict[Path, str]:
     """Return what each file should hold."""
     header, pxd = PACKAGE / "include" / "fastact.h", PACKAGE / "__init__.pxd"
-    kernels = ROW_KERNELS.values()
+    kernels = [kernel for kernel in ROW_KERNELS.values() if kernel.function not in INTERNAL]
     in_c = [f"    {_constant(k)} = {k.code}, /* {_operands(k)} */" for k in kernels]
     in_cython = [f"        {_constant(k)}" for k in kernels]
     return {

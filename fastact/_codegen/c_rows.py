@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from .._catalogue import PER_ROW, ROLES, ROW_KERNELS, RowKernel
+from .._catalogue import INTERNAL, PER_ROW, ROLES, ROW_KERNELS, RowKernel
 from .._formulas.graph import FORMATS, Format
 from .._formulas.rows import order
 from .._formulas.rows.program import Program, every_program, programs_of
@@ -96,6 +96,8 @@ def tables() -> Iterator[str]:
         "LANE_BYTES": order.LANE_BYTES,
         "PROGRAM_COUNT": len(every_program()),
         "ROW_KERNEL_COUNT": len(ROW_KERNELS),
+        "PUBLIC_ROW_KERNELS": min(function.codes[0] for function in INTERNAL),
+        **{function.name.upper(): function.codes[0] for function in INTERNAL},
         "PER_ROW": f"{_bits(PER_ROW)}u",
         "ROLE_COUNT": len(ROLES),
         **{("" if k < operands else "ROLE_") + name.upper(): k for k, name in enumerate(ROLES)},

@@ -75,13 +75,10 @@ typedef enum {
     FASTACT_LOGMEANEXP_BACKWARD = 11, /* row_grad, out [where] */
     FASTACT_SOFTMAX_ENTROPY = 12, /* result [where, bias, temperature] */
     FASTACT_SOFTMAX_ENTROPY_BACKWARD = 13, /* row_grad, out [where, bias, temperature] */
-    FASTACT_TARGET_LOSS = 14, /* row_grad, result [b, labels, shares, where, temperature, out] */
-    FASTACT_LAYER_NORM = 15, /* out [b, bias, temperature] */
-    FASTACT_LAYER_NORM_BACKWARD = 16, /* grad, out [b, temperature] */
-    FASTACT_RMS_NORM = 17, /* out [b, temperature] */
-    FASTACT_RMS_NORM_BACKWARD = 18, /* grad, out [b, temperature] */
-    FASTACT_NORM_FACTORS = 19, /* result [temperature, sign] */
-    FASTACT_NORM_SUMS = 20, /* grad, result [b, bias, sign] */
+    FASTACT_LAYER_NORM = 14, /* out [b, bias, temperature] */
+    FASTACT_LAYER_NORM_BACKWARD = 15, /* grad, out [b, temperature] */
+    FASTACT_RMS_NORM = 16, /* out [b, temperature] */
+    FASTACT_RMS_NORM_BACKWARD = 17, /* grad, out [b, temperature] */
 } fastact_row_function;
 
 /* `data` is NULL for an absent operand. `strides` has `ndim` entries, or is NULL for C order. */

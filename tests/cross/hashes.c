@@ -162,11 +162,11 @@ static void run_conversions(int dtype) {
 /* ---- Row programs ---- */
 
 enum { GRAD = 1, B = 2, OUT = 4, ROW_GRAD = 8, LABELS = 16, RESULT = 32, SIGN = 64, OUTPUT = 128 };
-enum { NO_BIAS = 256, ONLY_WHERE = 512, NORM = 1024 };
+enum { NO_BIAS = 256, ONLY_WHERE = 512, NORM = 1024, SHARES = 2048 };
 
 typedef struct {
     const char *name;
-    fastact_row_function function;
+    int function;
     unsigned operands; /* With OUTPUT, x is a forward output. */
 } Form;
 
@@ -179,7 +179,9 @@ static const Form forms[] = {
     {"logmeanexp_backward", FASTACT_LOGMEANEXP_BACKWARD, ROW_GRAD | OUT | ONLY_WHERE},
     {"entropy", FASTACT_SOFTMAX_ENTROPY, RESULT},
     {"entropy_backward", FASTACT_SOFTMAX_ENTROPY_BACKWARD, ROW_GRAD | OUT},
-    {"target_loss", FASTACT_TARGET_LOSS, B | ROW_GRAD | OUT | RESULT | NO_BIAS},
+    {"target_loss", FA_TARGET_LOSS, B | ROW_GRAD | OUT | RESULT | NO_BIAS},
+    {"label_loss", FA_TARGET_LOSS, LABELS | SHARES | ROW_GRAD | OUT | RESULT},
+    {"smooth_loss", FA_TARGET_LOSS, LABELS | SHARES | B | ROW_GRAD | OUT | RESULT},
     {"logsumexp", FASTACT_LOGSUMEXP, RESULT},
     {"logsumexp_and_sign", FASTACT_LOGSUMEXP, RESULT | SIGN},
     {"logsumexp_weighted", FASTACT_LOGSUMEXP, B | RESULT},
@@ -197,9 +199,9 @@ static const Form forms[] = {
     {"layer_norm_backward", FASTACT_LAYER_NORM_BACKWARD, GRAD | B | OUT | NORM | NO_BIAS},
     {"rms_norm", FASTACT_RMS_NORM, B | OUT | NORM | NO_BIAS},
     {"rms_norm_backward", FASTACT_RMS_NORM_BACKWARD, GRAD | OUT | NORM | NO_BIAS},
-    {"rms_factors", FASTACT_NORM_FACTORS, RESULT | NORM | NO_BIAS},
-    {"layer_factors", FASTACT_NORM_FACTORS, RESULT | SIGN | NORM | NO_BIAS},
-    {"norm_sums", FASTACT_NORM_SUMS, GRAD | B | RESULT | SIGN | NORM | ONLY_WHERE},
+    {"rms_factors", FA_NORM_FACTORS, RESULT | NORM | NO_BIAS},
+    {"layer_factors", FA_NORM_FACTORS, RESULT | SIGN | NORM | NO_BIAS},
+    {"norm_sums", FA_NORM_SUMS, GRAD | B | RESULT | SIGN | NORM | ONLY_WHERE},
 };
 _Static_assert(COUNT(forms) == FA_PROGRAM_COUNT, "every row program needs a form here");
 
@@ -220,6 +222,32 @@ static size_t lay_out(ptrdiff_t *strides, const Layout *layout, size_t size, uns
     return count;
 }
 
+/* What the table does, for the kernels that it keeps to itself. */
+static fastact_status run_internal(int function, const fastact_row_call *given,
+                                   const fastact_row_options *options, const void *shares) {
+    const int dtype = given->dtype, working = fa_working(dtype);
+    fa_row_call call = {.working = working, .backend = fa_pinned_backend()};
+    if (call.backend == FA_AUTO) call.backend = fa_best_c_backend();
+    call.scale = call.weight = 1;
+    call.temperature = given->temperature;
+    fa_call *operands = &call.operands;
+    succeed(fa_begin_call(operands, 3, given->shape));
+    operands->along = given->axes;
+    operands->per_row = FA_PER_ROW;
+#define BIND(k, array, type) \
+    require(!(array).data || fa_bind(operands, k, (array).data, type, 3, NULL, (array).strides, 0), #k)
+    BIND(FA_X, given->x, dtype), BIND(FA_GRAD, given->grad, dtype), BIND(FA_OUT, given->out, dtype);
+    BIND(FA_B, given->b, working), BIND(FA_BIAS, given->bias, working);
+    BIND(FA_WHERE, given->where, FA_BYTE), BIND(FA_LABELS, given->labels, FA_INT64);
+    BIND(FA_ROW_GRAD, given->row_grad, dtype), BIND(FA_TEMPERATURE, options->temperatures, working);
+    BIND(FA_RESULT, given->result, dtype), BIND(FA_SIGN, given->sign, dtype);
+    BIND(FA_SHARES, (fastact_input_array){.data = shares}, working);
+    for (int d = 0; shares && d < 3; d++) operands->axes[d].strides[FA_SHARES] *= 3;
+    const int status = fa_rows(&fa_row_kernels[function], &call);
+    fa_end_call(operands);
+    return status;
+}
+
 static void run_rows(const Form *form, int dtype, Layout layout) {
     const int working = fa_working(dtype);
     const unsigned has = form->operands;
@@ -227,7 +255,7 @@ static void run_rows(const Form *form, int dtype, Layout layout) {
     ptrdiff_t strides[3], bias_strides[3], where_strides[3], b_strides[3];
     size_t length = 1, rows = 1;
     for (int d = 0; d < 3; d++) *(layout.axes >> d & 1 ? &length : &rows) *= layout.shape[d];
-    if (!length && (has & LABELS)) return;
+    if (!length && (has & LABELS || (has & NORM && has & RESULT))) return;
     const size_t count = lay_out(strides, &layout, fa_itemsize(dtype), 0);
     const Kind drawn = draw() % (length > 200 ? 2 : 3), kind = has & OUTPUT ? UNIT : drawn;
 
@@ -241,6 +269,7 @@ static void run_rows(const Form *form, int dtype, Layout layout) {
     const Block bias = values(biases, ORDINARY, working);
     const Block where = integers(lay_out(where_strides, &layout, 1, draw() % 8), 1, 5);
     const Block temperatures = values(rows, POSITIVE, working);
+    const Block shares = values(has & SHARES ? 3 * rows : 0, POSITIVE, working);
 
     fastact_row_call call = {.dtype = dtype, .ndim = 3, .shape = layout.shape, .axes = layout.axes};
     fastact_row_options options = {.size = sizeof options, .scale = 1};
@@ -252,7 +281,7 @@ static void run_rows(const Form *form, int dtype, Layout layout) {
     const bool biased = fused && !(has & (OUTPUT | NO_BIAS));
     if (biased && !(has & NORM) && draw() % 4 == 0) options.scale = -0.3;
     call.x = (fastact_input_array){x.memory, strides};
-    if (!(has & (LABELS | NORM)) && draw() % 3 == 0)
+    if ((has & SHARES || !(has & (LABELS | NORM))) && draw() % 3 == 0)
         call.where = (fastact_input_array){where.memory, where_strides};
     if (biased && draw() % 3 == 0) call.bias = (fastact_input_array){bias.memory, bias_strides};
     if (has & GRAD) call.grad = (fastact_input_array){grad.memory, strides};
@@ -262,10 +291,12 @@ static void run_rows(const Form *form, int dtype, Layout layout) {
     if (has & LABELS) call.labels.data = labels.memory;
     if (has & RESULT) call.result.data = result.memory;
     if (has & SIGN) call.sign.data = sign.memory;
-    succeed(api->rows_with(form->function, &call, &options));
+    succeed(form->function < FA_PUBLIC_ROW_KERNELS
+                ? api->rows_with(form->function, &call, &options)
+                : run_internal(form->function, &call, &options, has & SHARES ? shares.memory : NULL));
 
     const Block blocks[] = {in_place ? x : out, result, sign, in_place ? out : x, grad, row_grad,
-                            labels, b, bias, where, temperatures};
+                            labels, b, bias, where, temperatures, shares};
     for (size_t k = 0; k < COUNT(blocks); k++) {
         if (k < 3) absorb(&blocks[k]);
         free(blocks[k].memory);
