@@ -19,7 +19,7 @@ _FORWARD = [(128, 384), (2048, 384), (4096, 64), (128, 4096)]
 
 #: From a label to what makes the problem in a dtype, and the lead that is the goal.
 CASES: dict[str, tuple[Callable[[str], Problem], float]] = {
-    f"{rows:,} rows of {length:,} in {name}": (functools.partial(_problem, name, (rows, length)), 2)
+    f"{name} of {rows:,} by {length:,}": (functools.partial(_problem, name, (rows, length)), 2)
     for norm in ("layer_norm", "rms_norm")
     for name, shapes in ((norm, _FORWARD), (f"{norm}_backward", [(2048, 384)]))
     for rows, length in shapes
