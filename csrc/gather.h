@@ -12,7 +12,7 @@ FA_INLINE char *element(fa_panel panel, size_t outer, size_t inner) {
 FA_INLINE void move_each(fa_lines lines, fa_panel panel, size_t outer, size_t inner, size_t size,
                          bool gather) {
     const bool turned =
-        FA_MIN(inner, outer) < 8 ? inner < outer : labs(panel.outer) < labs(panel.inner);
+        FA_MIN(inner, outer) < 8 ? inner < outer : llabs(panel.outer) < llabs(panel.inner);
     const ptrdiff_t own_step = turned ? lines.pitch : (ptrdiff_t)size;
     const ptrdiff_t step = turned ? panel.outer : panel.inner, run = turned ? outer : inner;
     for (size_t j = 0; j < (turned ? inner : outer); j++) {

@@ -106,7 +106,7 @@ static size_t wanted_rows(const fa_plan *plan, size_t count) {
     }
     bool transposes = plan->across;
     FA_EACH_BIT(k, copied) {
-        const ptrdiff_t step = labs(plan->rows[plan->row_axes - 1].strides[k]);
+        const ptrdiff_t step = llabs(plan->rows[plan->row_axes - 1].strides[k]);
         transposes |= step && step < FA_CACHE_LINE;
     }
     if (transposes) rows = FA_MAX(rows, FA_CACHE_LINE / size);
