@@ -2,6 +2,7 @@
 
 import os
 import runpy
+import shutil
 import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -10,7 +11,7 @@ import cffi
 import numpy as np
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
-from setuptools.errors import BaseError, CCompilerError
+from setuptools.errors import BaseError, CCompilerError, PlatformError
 
 recipe = runpy.run_path("csrc/recipe.py")
 MODULE = "fastact._fastact_core"
@@ -21,6 +22,24 @@ ABI3 = not sysconfig.get_config_var("Py_GIL_DISABLED")
 
 class BuildCore(build_ext):
     """Generates the formulas and cffi's wrapper, and compiles the sources side by side."""
+
+    def get_ext_filename(self, fullname: str) -> str:
+        """setuptools would name a cross-built extension for the system that builds it."""
+        name: str = super().get_ext_filename(fullname)
+        return name.replace(".abi3.so", ".pyd") if self.plat_name.startswith("win") else name
+
+    def set_compiler_up(self, ext: Extension) -> None:
+        flags = [*recipe["FLAGS"], *recipe["EXACT_FLAGS"]]
+        if self.compiler.compiler_type != "msvc":
+            ext.extra_compile_args, ext.extra_link_args = flags, recipe["LINK_FLAGS"]
+            ext.libraries = ["m"]
+            return
+        # Microsoft's headers and linker serve, but its compiler has no vector extension.
+        if not (clang := shutil.which("clang-cl")):
+            raise PlatformError("clang-cl is not on the PATH, and MSVC cannot compile the core")
+        self.compiler.initialize()
+        self.compiler.cc = clang
+        ext.extra_compile_args = [f"/clang:{flag}" for flag in flags]
 
     def build_extension(self, ext: Extension) -> None:
         generated = Path("build/generated")  # As in library.mk, so that ccache serves both.
@@ -52,6 +71,7 @@ class BuildCore(build_ext):
         for stale in (target, reason):  # An earlier build's would end up in the wheel.
             stale.unlink(missing_ok=True)
         try:
+            self.set_compiler_up(ext)
             with ThreadPoolExecutor(os.cpu_count()) as pool:
                 ext.extra_objects = list(pool.map(compile_one, sources))
             super().build_extension(ext)
@@ -66,9 +86,6 @@ setup(
             MODULE,
             sources=[],
             define_macros=[("Py_LIMITED_API", "0x030A0000")] if ABI3 else [],
-            extra_compile_args=[*recipe["FLAGS"], *recipe["EXACT_FLAGS"]],
-            extra_link_args=recipe["LINK_FLAGS"],
-            libraries=["m"],
             py_limited_api=ABI3,
             optional=not os.environ.get("FASTACT_REQUIRE_C"),
         )

@@ -9,9 +9,9 @@
 #include <string.h>
 
 #include "fastact.h"
+#include "system.h"
 #include "tables.h"
 
-#define FA_EXPORT __attribute__((visibility("default")))
 #define FA_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define FA_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define FA_CEIL_DIV(a, b) (((a) + (b) - 1) / (b))

@@ -1,10 +1,6 @@
 /* The one thread pool. Workers start on first need, and the caller works too, so a job never
  * waits for a worker to wake. A caller that finds the pool busy does its job alone. */
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
-#include <time.h>
-
+#define FA_NEEDS_THREADS
 #include "core.h"
 #include "float_mode.h"
 
@@ -32,9 +28,6 @@ static struct {
     atomic_int sleepers;
 } pool;
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t wake = PTHREAD_COND_INITIALIZER;
-
 int fastact_get_num_threads(void) { return thread_limit; }
 
 void fastact_set_num_threads(int threads) {
@@ -47,27 +40,21 @@ int fa_threads_for(double nanoseconds) {
     return worthwhile >= limit ? limit : FA_MAX(1, (int)worthwhile);
 }
 
-static int64_t now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
-}
-
 static void drain(int worker) {
     for (size_t index; (index = pool.next++) < pool.count;) pool.task(pool.context, index, worker);
 }
 
 static void await_generation_after(unsigned seen) {
-    for (const int64_t start = now(); now() - start < SPIN_NANOSECONDS; sched_yield())
+    for (const int64_t start = now(); now() - start < SPIN_NANOSECONDS; yield())
         if (pool.generation != seen) return;
-    pthread_mutex_lock(&mutex);
+    lock();
     pool.sleepers++;
-    while (pool.generation == seen) pthread_cond_wait(&wake, &mutex);
+    while (pool.generation == seen) await_waking();
     pool.sleepers--;
-    pthread_mutex_unlock(&mutex);
+    unlock();
 }
 
-static void *work(void *unused) {
+static thread_result work(void *unused) {
     fa_enter_float_mode();
     for (;;) {
         const unsigned seen = pool.generation;
@@ -79,33 +66,14 @@ static void *work(void *unused) {
         pool.inside--;
         await_generation_after(seen);
     }
-    return NULL;
+    return 0;
 }
 
 /* The child of a fork has none of the workers, and may have been forked in the middle of a job. */
-static void forget_workers(void) {
-    memset(&pool, 0, sizeof pool);
-    pthread_mutex_init(&mutex, NULL);
-    pthread_cond_init(&wake, NULL);
-}
-
-static void watch_forks(void) { pthread_atfork(NULL, NULL, forget_workers); }
-
-/* If a thread cannot be created, the others do its share. */
-static void start_workers(int wanted) {
-    sigset_t all, previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous); /* Signals are for the host's threads. */
-    for (pthread_t thread; pool.started < wanted; pool.started++) {
-        if (pthread_create(&thread, NULL, work, NULL)) break;
-        pthread_detach(thread);
-    }
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-}
+FA_UNUSED static void forget_workers(void) { memset(&pool, 0, sizeof pool); }
 
 static bool claim_pool(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
+    watch_forks();
     return !atomic_exchange(&pool.busy, true);
 }
 
@@ -122,17 +90,18 @@ void fa_parallel(fa_task *task, void *context, size_t count, int threads) {
     pool.seats = helpers;
     pool.open = true;
     pool.generation++;
-    if (pool.started < helpers) start_workers(helpers);
+    /* If a thread cannot be created, the others do its share. */
+    while (pool.started < helpers && start_thread(work)) pool.started++;
     if (pool.sleepers) {
-        pthread_mutex_lock(&mutex);
-        pthread_mutex_unlock(&mutex);
-        for (int k = 0; k < helpers; k++) pthread_cond_signal(&wake);
+        lock();
+        unlock();
+        for (int k = 0; k < helpers; k++) wake_one();
     }
 
     drain(0);
     pool.open = false;
     /* A worker that takes long has probably lost its core. Sleeping offers it this one. */
     for (const int64_t start = now(); pool.inside;)
-        if (now() - start > SPIN_NANOSECONDS) nanosleep(&(struct timespec){.tv_nsec = 1000}, NULL);
+        if (now() - start > SPIN_NANOSECONDS) nap();
     pool.busy = false;
 }

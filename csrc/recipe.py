@@ -28,7 +28,6 @@ FLAGS = [
     "-ftree-vectorize",
     "-fno-builtin-memset",  # GCC's own, `rep stos`, is slow to start, which small calls feel.
     "-fvisibility=hidden",
-    "-pthread",
     "-Wall",
     "-Wextra",
     "-Wframe-larger-than=4096",  # It could jump over the guard page of a small thread's stack.
