@@ -7,8 +7,8 @@ from importlib import metadata
 from pathlib import Path
 
 import fastact
+from fastact._backends.system import cpu_name
 from fastact._bench.peers.tables import LEGEND, Table
-from fastact._functions.tuning import cpu_name
 
 from .findings import TARGET_HEADER, Chart, Finding, Headline, target_rows
 from .sections import SECTIONS

@@ -2,28 +2,24 @@
 
 import contextlib
 import os
-import sys
+
+from .system import user_caches
 
 
 def cache_path(name: str) -> str:
-    folders = {"win32": "~/AppData/Local", "darwin": "~/Library/Caches"}
-    folder = os.environ.get("XDG_CACHE_HOME", "")
-    if not os.path.isabs(folder):  # The XDG specification says to ignore a relative one.
-        folder = folders.get(sys.platform, "~/.cache")
-    return os.path.join(os.path.expanduser(folder), "fastact", name)
+    return os.path.join(user_caches(), "fastact", name)
 
 
 def save(path: str, content: bytes) -> None:
     """Write under another name first, so that a reader never sees half a file."""
-    import tempfile
-
-    folder = os.path.dirname(path)
-    if not os.path.isabs(folder):  # There is no home.
+    if not os.path.isabs(path):  # There is no home.
         return
+    # On Windows, tempfile tries name after name for hours in a folder that may not be written.
+    draft = f"{path}.{os.urandom(8).hex()}"
     with contextlib.suppress(OSError):
-        os.makedirs(folder, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder) as private:
-            draft = os.path.join(private, "draft")
-            with open(draft, "wb") as file:
-                file.write(content)
-            os.replace(draft, path)
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        with open(draft, "xb") as file:
+            file.write(content)
+        os.replace(draft, path)
+    with contextlib.suppress(OSError):
+        os.remove(draft)

@@ -2,35 +2,10 @@
 
 import contextlib
 import importlib
-import math
 import operator
 import os
 
-from . import extension
-
-
-def _read(path: str) -> str:
-    with contextlib.suppress(OSError), open(path) as file:
-        return file.read()
-    return ""
-
-
-def _cgroup_quota(root: str = "/sys/fs/cgroup", membership: str = "/proc/self/cgroup") -> float:
-    """The CPUs that Linux's control groups allow. A parent's quota binds its children."""
-    quota = math.inf
-    for line in _read(membership).splitlines():
-        _, controllers, path = line.split(":", 2)
-        if controllers and "cpu" not in controllers.split(","):
-            continue
-        parts = path.rstrip("/").split("/")
-        for depth in range(1, len(parts) + 1):
-            # Version 1 may mount "cpuacct,cpu" as "cpu,cpuacct". Either has a link named "cpu".
-            folder = "/".join([root, "cpu" if controllers else "", *parts[:depth]])
-            files = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
-            words = " ".join(_read(f"{folder}/{file}") for file in files).split()
-            if len(words) == 2 and words[0].isdecimal():  # Otherwise "max" or -1.
-                quota = min(quota, math.ceil(int(words[0]) / int(words[1])))
-    return quota
+from . import extension, system
 
 
 def default_threads() -> tuple[int, str]:
@@ -44,8 +19,7 @@ def default_threads() -> tuple[int, str]:
     shared = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
     if shared.isdecimal() and int(shared):
         return int(shared), "OMP_NUM_THREADS"
-    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return int(min(cpus, _cgroup_quota())), "the CPUs that this process may use"
+    return system.usable_cpus(), "the CPUs that this process may use"
 
 
 def get_num_threads() -> int:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from .._backends import NAMES, extension, threads
+from .._backends import NAMES, extension, system, threads
 from .._backends.choice import AUTO, available_backends
 from .._version import VERSION
 from . import tuning
@@ -46,7 +46,7 @@ def show_config() -> None:
     )
     lines = {
         "fastact": VERSION,
-        "CPU": tuning.cpu_name(),
+        "CPU": system.cpu_name(),
         "backends": ", ".join(available_backends()),
         "chosen": _choice(),
         "tuning": _tuned(),

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._backends import NAMES, cache_folder, extension
 from .._backends.choice import available_backends, use_backend
+from .._backends.system import cpu_name
 from .._calls.operation import OPERATIONS
 from .._catalogue import ROW_KERNELS
 from .._version import VERSION
@@ -27,16 +28,6 @@ winners: Winners = {}
 
 def cache_file() -> str:
     return cache_folder.cache_path("tuning.json")
-
-
-def cpu_name() -> str:
-    with contextlib.suppress(OSError), open("/proc/cpuinfo") as file:
-        for line in file:
-            if line.startswith(("model name", "CPU part")):
-                return line.partition(":")[2].strip()
-    import platform
-
-    return platform.processor() or platform.machine()
 
 
 def _identity() -> list[str]:

@@ -1,8 +1,8 @@
 """Running a test in a process of its own, where it may fork, set limits or die."""
 
+import ctypes
 import functools
 import os
-import resource
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +13,7 @@ import pytest
 import fastact
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc, or calls glibc")
+windows = pytest.mark.skipif(sys.platform != "win32", reason="asks Windows")
 
 
 def start(code, **variables):
@@ -58,7 +59,15 @@ def alone(test):
 
 
 def thread_count():
-    return len(os.listdir("/proc/self/task"))
+    if sys.platform != "win32":
+        return len(os.listdir("/proc/self/task"))
+    # A THREADENTRY32 starts with its size, and its fourth word is the process.
+    kernel, entry, count = ctypes.WinDLL("kernel32"), (ctypes.c_uint32 * 7)(28), 0
+    threads = kernel.CreateToolhelp32Snapshot(4, 0)
+    while kernel.Thread32Next(threads, entry):
+        count += entry[3] == os.getpid()
+    kernel.CloseHandle(threads)
+    return count
 
 
 def memory(kind):
@@ -69,6 +78,8 @@ def memory(kind):
 
 def allow_only(more_bytes):
     """Let the address space grow by this much, or without limit for None."""
+    import resource
+
     hard = resource.getrlimit(resource.RLIMIT_AS)[1]
     soft = hard if more_bytes is None else memory("VmSize") + more_bytes
     resource.setrlimit(resource.RLIMIT_AS, (soft, hard))

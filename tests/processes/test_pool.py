@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import warnings
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
@@ -14,7 +15,7 @@ import fastact
 
 from .process import Work, allow_only, alone, linux, python, thread_count
 
-pytestmark = linux
+pytestmark = pytest.mark.skipif(sys.platform not in ("linux", "win32"), reason="counts threads")
 
 
 def check_in_fork(work):
@@ -41,6 +42,7 @@ def test_workers_start_on_first_need():
     assert thread_count() == 3
 
 
+@linux
 @alone
 def test_fork_after_and_during_threaded_work():
     fastact.set_num_threads(3)
@@ -93,6 +95,7 @@ def test_eight_callers_while_the_thread_count_changes():
     assert changer.result() > 0
 
 
+@linux
 @alone
 def test_a_thread_that_cannot_be_created():
     fastact.set_num_threads(3)
@@ -109,6 +112,14 @@ def test_a_thread_that_cannot_be_created():
     assert thread_count() == 3
 
 
+def interrupt():
+    """On Windows, kill() would end the process."""
+    if sys.platform == "win32":
+        signal.raise_signal(signal.SIGINT)
+    else:
+        os.kill(os.getpid(), signal.SIGINT)
+
+
 @alone
 def test_ctrl_c_arrives_between_calls_and_leaves_the_pool_whole():
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
@@ -118,7 +129,7 @@ def test_ctrl_c_arrives_between_calls_and_leaves_the_pool_whole():
     for function, wanted in [*work.wanted.items()] * 3:
         out = function(work.x)
         with pytest.raises(KeyboardInterrupt):
-            threading.Timer(0.02, os.kill, (os.getpid(), signal.SIGINT)).start()
+            threading.Timer(0.02, interrupt).start()
             while True:
                 function(work.x, out=out)
         np.testing.assert_allclose(out, wanted, rtol=1e-14)
@@ -128,7 +139,8 @@ def test_ctrl_c_arrives_between_calls_and_leaves_the_pool_whole():
 @pytest.mark.parametrize("ending", ["", "in_background()"], ids=["idle", "at work"])
 def test_exit_with_workers_alive(ending):
     code = f"""
-import os, sys, threading, numpy as np, fastact
+import sys, threading, numpy as np, fastact
+from processes.process import thread_count
 x, started = np.ones((1000, 1000)), threading.Event()
 def forever():
     while True:
@@ -136,7 +148,7 @@ def forever():
 def in_background():
     threading.Thread(target=forever, daemon=True).start(), started.wait()
 fastact.sigmoid(x)
-assert len(os.listdir("/proc/self/task")) == 3
+assert thread_count() == 3
 {ending}
 sys.exit(7)
 """

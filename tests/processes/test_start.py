@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 
 import fastact
-from fastact._backends.threads import _cgroup_quota, default_threads
+from fastact._backends.system import _cgroup_quota
+from fastact._backends.threads import default_threads
 
-from .process import linux, python
+from .process import linux, python, windows
 
 
 def test_the_extension_is_there(capsys):
@@ -107,7 +108,7 @@ def test_where_the_thread_count_comes_from(own, shared, wanted, monkeypatch):
     monkeypatch.setenv("FASTACT_NUM_THREADS", own)
     monkeypatch.setenv("OMP_NUM_THREADS", shared)
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: set(range(16)), raising=False)
-    monkeypatch.setattr("fastact._backends.threads._cgroup_quota", lambda: 3)
+    monkeypatch.setattr("fastact._backends.system._cgroup_quota", lambda: 3)
     assert default_threads()[0] == wanted
 
 
@@ -115,6 +116,18 @@ def test_where_the_thread_count_comes_from(own, shared, wanted, monkeypatch):
 def test_affinity_limits_the_threads():
     code = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); import fastact"
     assert python(f"{code}; print(fastact.get_num_threads())") == "1\n"
+
+
+@windows
+def test_an_affinity_mask_limits_the_threads():
+    code = "from ctypes import *; assert windll.kernel32.SetProcessAffinityMask(c_void_p(-1), 1)"
+    assert python(f"{code}; import fastact; print(fastact.get_num_threads())") == "1\n"
+
+
+@windows
+def test_the_cache_is_in_the_local_application_data(tmp_path):
+    python("import fastact; fastact.tune('logsumexp')", XDG_CACHE_HOME="", LOCALAPPDATA=tmp_path)
+    assert os.listdir(tmp_path / "fastact") == ["tuning.json"]
 
 
 V1 = {"cpu/a/cpu.cfs_period_us": "100000"}

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from fastact._backends.system import cpu_name
 from fastact._bench.peers.contest import OURS
 from fastact._bench.peers.problem import EVERY_FUNCTION, FLOATS, ordinary_problem
 from fastact._bench.peers.tables import outcome_table
 from fastact._bench.peers.timing import Entry
-from fastact._functions.tuning import cpu_name
 
 from ..findings import LEAD, Chart, Finding, Headline, each, lead, mean_lead, of, ratio, table
 from ..track import PIECEWISE_LINEAR, TRANSCENDENTAL, USUAL, Track, copy_of

@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Sequence
 
 from ..._backends.choice import available_backends
+from ..._backends.system import cpu_name
 from ..._backends.threads import get_num_threads
-from ..._functions.tuning import cpu_name
 from ..peers import PEER_NAMES, installed_peers, level_the_field
 from ..peers.contest import contest, entries_for
 from ..peers.problem import ordinary_problem
