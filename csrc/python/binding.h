@@ -92,7 +92,7 @@ static bool read_scalar(fa_value *value, PyObject *object) {
 /* Read real numbers as value k. */
 FA_STEP bool fa_read(fa_binding *binding, int k, PyObject *object, bool as_array) {
     fa_value *value = &binding->values[k];
-    *value = (fa_value){NULL};
+    *value = (fa_value){0};
     binding->read |= FA_BIT(k);
     if (PyArray_CheckExact(object))
         value->array = (PyArrayObject *)Py_NewRef(object);

@@ -24,7 +24,7 @@ static bool read_axes(fa_call *call, PyObject *axis, bool rising) {
         PyObject *each = several ? PyTuple_GetItem(axis, k) : axis;
         if (PyBool_Check(each) || !(PyLong_Check(each) || PyArray_IsScalar(each, Integer)))
             return false;
-        const long index = PyLong_AsLong(each);
+        const int64_t index = PyLong_AsLongLong(each);
         if (index < -ndim || index >= ndim || (index == -1 && PyErr_Occurred())) return false;
         const uint64_t bit = (uint64_t)1 << (index < 0 ? index + ndim : index);
         if (call->along & bit || (rising && call->along > bit)) return false;
