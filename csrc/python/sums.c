@@ -40,9 +40,9 @@ bool fa_apply_and_sum(const fa_kernel *kernel, int backend, fa_call *call, int l
     const size_t lanes = FA_MAX(LINE / (columns ? strip : 1), 1), group = GROUP * lanes;
     const size_t block = FA_MAX(BLOCK_BYTES / size / strip / group, 1) * group;
     const size_t bytes = strip * (block * size + 2 * lanes * sizeof(double));
-    char *terms = aligned_alloc(FA_CACHE_LINE, FA_ROUND_UP(bytes, FA_CACHE_LINE)),
-         *at[FA_MAX_OPERANDS];
-    if (!terms) return false;
+    char *room = malloc(bytes + FA_CACHE_LINE), *at[FA_MAX_OPERANDS];
+    if (!room) return false;
+    char *terms = (char *)FA_ROUND_UP((uintptr_t)room, FA_CACHE_LINE);
     double *high = (double *)(terms + strip * block * size), *low = high + strip * lanes;
     fa_axis inner = columns ? *kept : *fast, outer = columns ? *fast : *kept;
     call->dtypes[k] = working;
@@ -85,6 +85,6 @@ bool fa_apply_and_sum(const fa_kernel *kernel, int backend, fa_call *call, int l
                                kept->strides[k], dtype};
         fa_row_units[fa_best_c_backend()][working]->scatter((fa_lines){terms, 0}, &sums, 1, width);
     }
-    free(terms);
+    free(room);
     return true;
 }
