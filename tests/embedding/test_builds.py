@@ -14,7 +14,9 @@ from api.test_row_paths import CASES, surrounded
 
 import fastact
 from fastact._backends import extension
-from fastact._catalogue import KERNELS, ROW_KERNELS
+from fastact._catalogue import KERNELS, LOOP_FUNCTIONS
+
+from .digest import NAMES
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
@@ -127,7 +129,7 @@ def test_without_the_extension_the_bits_are_the_same(without_extension):
 
 @pytest.mark.install
 def test_without_the_extension_all_bits_are_the_same(without_extension):
-    assert_same_bits(without_extension, [*KERNELS, *ROW_KERNELS])
+    assert_same_bits(without_extension, [name for name in NAMES if name not in LOOP_FUNCTIONS])
 
 
 def test_a_required_extension_fails_the_build(tmp_path):
