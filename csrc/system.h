@@ -3,8 +3,23 @@
 #ifdef _WIN32
 #define FA_EXPORT __declspec(dllexport)
 #pragma clang diagnostic ignored "-Wdll-attribute-on-redeclaration" /* fastact.h has none. */
+#include <malloc.h>
+
+/* This heap gives free pages back at once, and a call would fault its scratch memory in anew. */
+static _Atomic(void *) fa_kept;
+
+static inline void *fa_borrow(size_t bytes) {
+    void *kept = atomic_exchange(&fa_kept, NULL);
+    return kept && _msize(kept) >= bytes ? kept : (free(kept), malloc(bytes));
+}
+
+static inline void fa_give_back(void *block) {
+    free(_msize(block) > 8 << 20 ? block : atomic_exchange(&fa_kept, block));
+}
 #else
 #define FA_EXPORT __attribute__((visibility("default")))
+#define fa_borrow malloc
+#define fa_give_back free
 #endif
 
 #if defined(FA_NEEDS_THREADS) && defined(_WIN32)

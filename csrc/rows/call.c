@@ -25,11 +25,11 @@ static int run(const fa_row_call *call) {
         if (!part->routines->walks[!part->across][FA_SUM])
             return FA_UNCOMPILED_ACROSS + !part->across;
     }
-    char *scratch = malloc(bytes + FA_CACHE_LINE);
+    char *scratch = fa_borrow(bytes + FA_CACHE_LINE);
     if (!scratch) return FASTACT_NO_MEMORY;
     for (const fa_plan *part = parts; part < parts + count; part++)
         fa_run_plan(part, scratch + -(uintptr_t)scratch % FA_CACHE_LINE);
-    free(scratch);
+    fa_give_back(scratch);
     return FASTACT_OK;
 }
 
