@@ -108,23 +108,36 @@ def test_a_contest_tells_an_inexact_answer_from_a_wrong_one():
 
 
 def test_the_race_rewrites_only_the_section_that_ran(tmp_path):
-    checkout, page = Path(__file__).parents[1], tmp_path / "docs" / "performance.md"
-    page.parent.mkdir()
-    blocks = {
-        "machine": "",
-        "targets": "| rows | kept | 1 | 2 | met |\n| growth | stale | 1 | 2 | met |\n",
-        "rows": "kept\n",
-        "growth": "stale\n",
-    }
-    page.write_text(
-        "".join(f"prose\n<!-- race:{k} -->\n{v}<!-- /race:{k} -->\n" for k, v in blocks.items())
-    )
+    checkout, data = Path(__file__).parents[1], tmp_path / "docs" / "results.json"
+    data.parent.mkdir()
+    pages = {"README.md": ["jobs", "headline"], "docs/performance.md": ["machine", "summary"]}
+    for page, markers in pages.items():
+        blocks = (f"prose\n<!-- race:{k} -->\nstale\n<!-- /race:{k} -->\n" for k in markers)
+        (tmp_path / page).write_text("".join(blocks))
+
+    def record(word):
+        leads = [[word, "2.00x"], [word, "8.00x"], [word, "-"]]
+        table = {"title": word, "header": ["", "Lead"], "rows": leads}
+        job = {"name": word, "example": "cox", "seconds": 1, "usual_way": "", "usual_seconds": 3}
+        target = {"claim": word, "goal": "≥ 3x", "measured": "2x", "met": False}
+        lists = {"targets": [target], "jobs": [job], "tables": [table], "headlines": [table]}
+        return {"command": word, "machine": f"{word} CPU", **lists}
+
+    old = {"rows": record("kept"), "growth": record("stale"), "retired": record("stale")}
+    data.write_text(json.dumps(old))
     options = ["growth", "--largest", "1e5", "--budget", "0", "--write", tmp_path]
     subprocess.run([sys.executable, "-m", "benchmarks.race", *options], cwd=checkout, check=True)
-    text = page.read_text("utf-8")
-    assert (text.count("prose"), text.count("kept"), text.count("stale")) == (4, 2, 0)
-    assert text.count("| growth ") == 2
-    assert "| softmax, axis 0 " in text.partition("<!-- race:growth -->")[2]
+    new = json.loads(data.read_text("utf-8"))
+    assert list(new) == ["rows", "growth"]
+    assert new["rows"] == old["rows"]
+    assert "softmax, axis 0" in [row[0] for row in new["growth"]["tables"][0]["rows"]]
+    readme, page = ((tmp_path / page).read_text("utf-8") for page in pages)
+    assert [(text.count("prose"), text.count("stale")) for text in (readme, page)] == [(2, 0)] * 2
+    assert "| `rows` | 4.00x (2.00 to 8.00) | 0 of 1 | kept ≥ 3x: **2x** |\n| `growth` |" in page
+    assert "`rows`: kept CPU" in page
+    assert f"`growth`: {new['growth']['machine']}" in page
+    assert "[kept](examples/cox.py)" in readme
+    assert "3.0x" in readme
 
 
 def test_info(capsys):

@@ -32,7 +32,7 @@ Measure: TypeAlias = Callable[[Result], float]
 
 
 class Headline(Table):
-    """The table that opens the README."""
+    """The README's table of functions."""
 
 
 class Target(NamedTuple):
@@ -51,7 +51,17 @@ class Chart(NamedTuple):
     by_size: bool = False
 
 
-Finding: TypeAlias = Table | Target | Chart
+class Job(NamedTuple):
+    """A program of examples/, timed on fastact and in the usual way, for the README."""
+
+    name: str
+    example: str
+    seconds: float
+    usual_way: str
+    usual_seconds: float
+
+
+Finding: TypeAlias = Table | Target | Chart | Job
 
 
 def lead(result: Result) -> float:
@@ -109,13 +119,3 @@ def mean_lead(
     if leads := [value for value in map(measure, results) if not math.isnan(value)]:
         mean = statistics.geometric_mean(leads)
         yield from bound(f"{claim}, geometric mean of the lead", {"": mean}, "≥", goal)
-
-
-TARGET_HEADER = ["Section", "Target", "Goal", "Measured", "Verdict"]
-
-
-def target_rows(section: str, findings: Iterable[Finding]) -> list[list[str]]:
-    targets = [finding for finding in findings if isinstance(finding, Target)]
-    return [
-        [section, t.claim, t.goal, t.measured, "met" if t.met else "**missed**"] for t in targets
-    ]

@@ -1,71 +1,90 @@
-"""Writing a section's findings between its markers in the docs, and touching nothing else."""
+"""Writing the stored results between their markers in the docs, and touching nothing else."""
 
-import contextlib
-import platform
 import re
-from importlib import metadata
+import statistics
 from pathlib import Path
 
-import fastact
-from fastact._backends.system import cpu_name
-from fastact._bench.peers.tables import LEGEND, Table
+from fastact._bench.peers.tables import LEGEND, Table, figure
 
-from .findings import TARGET_HEADER, Chart, Finding, Headline, target_rows
+from .findings import Chart
+from .records import Record, load, save
 from .sections import SECTIONS
-
-_PACKAGES = ("numpy", "scipy", "numba", "torch", "jax", "onnxruntime", "ai-edge-litert")
-
-
-def _split(path: Path, marker: str) -> tuple[str, str, str]:
-    """Return the text before, inside and after a pair of markers."""
-    pattern = rf"(.*<!-- race:{marker} -->\n)(.*)(<!-- /race:{marker} -->.*)"
-    match = re.fullmatch(pattern, path.read_text("utf-8"), re.DOTALL)
-    if not match:
-        raise ValueError(f"{path} lacks <!-- race:{marker} --> and <!-- /race:{marker} -->")
-    return match[1], match[2], match[3]
 
 
 def _replace(path: Path, marker: str, *paragraphs: str) -> None:
-    before, _, after = _split(path, marker)
-    path.write_text(before + "".join(f"\n{text}\n" for text in paragraphs) + "\n" + after, "utf-8")
+    pattern = rf"(.*<!-- race:{marker} -->\n).*(<!-- /race:{marker} -->.*)"
+    match = re.fullmatch(pattern, path.read_text("utf-8"), re.DOTALL)
+    if not match:
+        raise ValueError(f"{path} lacks <!-- race:{marker} --> and <!-- /race:{marker} -->")
+    body = "".join(f"\n{text}\n" for text in paragraphs)
+    path.write_text(f"{match[1]}{body}\n{match[2]}", "utf-8")
 
 
-def _machine() -> str:
-    versions = [f"Python {platform.python_version()}", f"fastact {fastact.__version__}"]
-    for package in _PACKAGES:
-        with contextlib.suppress(metadata.PackageNotFoundError):
-            versions.append(f"{package} {metadata.version(package)}")
-    return (
-        f"{cpu_name()}, {fastact.get_num_threads()} CPUs, {platform.system()}, "
-        f"backend `{fastact.available_backends()[0]}`.\n{', '.join(versions)}."
-    )
+def _machines(records: dict[str, Record]) -> list[str]:
+    """Name the machine, or each machine with its sections if there are several."""
+    sections: dict[str, list[str]] = {}
+    for name, record in records.items():
+        sections.setdefault(record.machine, []).append(f"`{name}`")
+    if len(sections) == 1:
+        return list(sections)
+    return [f"{', '.join(names)}: {machine}" for machine, names in sections.items()]
 
 
-def _merge_targets(page: Path, section: str, findings: list[Finding]) -> None:
-    lines = [line for line in _split(page, "targets")[1].splitlines() if line.startswith("|")]
-    old = [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines]
-    rows = [row for row in old if row[0] in SECTIONS and row[0] != section]
-    rows += target_rows(section, findings)
-    rows.sort(key=lambda row: list(SECTIONS).index(row[0]))
-    _replace(page, "targets", Table("", TARGET_HEADER, rows).markdown())
+def _leads(record: Record) -> str:
+    cells = [
+        row[table.header.index("Lead")]
+        for table in record.tables
+        if "Lead" in table.header
+        for row in table.rows
+    ]
+    leads = [float(cell.removesuffix("x")) for cell in cells if cell != "-"]
+    if not leads:
+        return "-"
+    mean = statistics.geometric_mean(leads)
+    return f"{figure(mean)}x ({figure(min(leads))} to {figure(max(leads))})"
 
 
-def publish(root: Path, section: str, findings: list[Finding], command: str) -> None:
-    """Update docs/performance.md, its pictures and the README under `root`."""
-    page, paragraphs = root / "docs" / "performance.md", []
-    for finding in findings:
-        if isinstance(finding, Headline):
-            _replace(
-                root / "README.md", "headline", finding.markdown(), f"{LEGEND}: {finding.title}."
-            )
-        elif isinstance(finding, Table):
-            summary = f"<summary>{finding.title.replace('`', '')}</summary>"
-            paragraphs.append(f"<details>{summary}\n\n{finding.markdown()}\n\n</details>")
-        elif isinstance(finding, Chart):
-            from .charts import draw
+def _summary(records: dict[str, Record]) -> str:
+    # Not a Table, which would pad every line to the longest list of misses.
+    lines = ["| Section | Lead | Targets met | Missed |", "|---|---|---|---|"]
+    for name, record in records.items():
+        missed = [f"{t.claim} {t.goal}: **{t.measured}**" for t in record.targets if not t.met]
+        count = len(record.targets)
+        met = f"{count - len(missed)} of {count}" if count else "-"
+        lines.append(f"| `{name}` | {_leads(record)} | {met} | {'<br>'.join(missed)} |")
+    return "\n".join(lines)
 
-            draw(finding, root / "docs" / "images" / f"{finding.name}.png")
-            paragraphs.insert(0, f"![{finding.title}](images/{finding.name}.png)")
-    _replace(page, section, *paragraphs, f"`{command}`")
-    _replace(page, "machine", _machine())
-    _merge_targets(page, section, findings)
+
+def _jobs(records: dict[str, Record]) -> str:
+    rows = [
+        [
+            f"[{job.name}](examples/{job.example}.py)",
+            f"{figure(job.usual_seconds * 1e3)} ms ({job.usual_way})",
+            f"{figure(job.seconds * 1e3)} ms",
+            f"{job.usual_seconds / job.seconds:.1f}x",
+        ]
+        for record in records.values()
+        for job in record.jobs
+    ]
+    return Table("", ["Whole job, one thread", "Without", "With fastact", "Gain"], rows).markdown()
+
+
+def write_pages(root: Path, records: dict[str, Record]) -> None:
+    page, readme = root / "docs" / "performance.md", root / "README.md"
+    _replace(page, "machine", *_machines(records))
+    _replace(page, "summary", _summary(records))
+    _replace(readme, "jobs", _jobs(records))
+    headlines = [table for record in records.values() for table in record.headlines]
+    _replace(readme, "headline", *(f"{t.markdown()}\n\n{LEGEND}: {t.title}." for t in headlines))
+
+
+def publish(root: Path, section: str, record: Record, charts: list[Chart]) -> None:
+    """Store one section's record under `root`, keep the others', and update the docs."""
+    records = load(root) | {section: record}
+    records = {name: records[name] for name in SECTIONS if name in records}
+    save(root, records)
+    write_pages(root, records)
+    for chart in charts:
+        from .charts import draw
+
+        draw(chart, root / "docs" / "images" / f"{chart.name}.png")

@@ -13,7 +13,7 @@ from fastact._bench.peers.problem import ordinary_problem
 from fastact._bench.peers.tables import Table, figure
 from fastact._bench.peers.timing import Entry, best_seconds
 
-from ..findings import Finding, bound, each, ratio, table
+from ..findings import Finding, Job, bound, each, ratio, table
 from ..memory import extra_bytes
 from ..track import BASELINE, Track
 
@@ -70,6 +70,8 @@ def sinkhorn(track: Track) -> Iterator[Finding]:
     ]
     yield Table("examples/sinkhorn.py, 2000x2000, float64", ["", "ms a step", "Extra MB"], rows)
     np.testing.assert_allclose(answers[0], answers[1], rtol=0, atol=1e-12)
+    job = "Optimal transport: a Sinkhorn step, 2,000 x 2,000"
+    yield Job(job, "sinkhorn", times[0] / steps, "SciPy", times[1] / steps)
     yield from bound("Sinkhorn: lead on SciPy", {"": times[1] / times[0]}, "≥", 20)
     if baseline:
         yield from bound("Sinkhorn: lead on 0.1.0", {"": times[2] / times[0]}, "≥", 1.7)

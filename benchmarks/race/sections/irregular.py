@@ -18,7 +18,7 @@ from fastact._bench.peers.problem import FLOATS
 from fastact._bench.peers.tables import Table, figure
 from fastact._bench.peers.timing import Entry, best_seconds
 
-from ..findings import Finding, Result, bound, each, table
+from ..findings import Finding, Job, Result, bound, each, table
 from ..track import Track
 
 _FIRST_CALLS = [
@@ -67,7 +67,11 @@ def race_cases(
 
 
 def models(track: Track) -> Iterator[Finding]:
-    names = "cox", "conditional_logit", "crf"
+    names = {
+        "cox": ("Cox regression: a fit to 100,000 subjects", "NumPy"),
+        "conditional_logit": ("Conditional logit: a fit to 50,000 choices", "pandas"),
+        "crf": ("CRF: forward-backward on 256 sentences", "SciPy"),
+    }
     cox, logit, crf = (importlib.import_module(f"examples.{name}") for name in names)
     jobs = [
         (functools.partial(cox.fit, *cox.simulate(100_000)), cox.with_fastact, cox.with_numpy),
@@ -91,6 +95,8 @@ def models(track: Track) -> Iterator[Finding]:
             )
         rows.append([f"examples/{name}.py", *(figure(seconds * 1e3) for seconds in times)])
         leads[name] = times[1] / times[0]
+        title, usual_way = names[name]
+        yield Job(title, name, times[0], usual_way, times[1])
     yield Table("End to end, ms", ["", OURS, "The usual way"], rows)
     yield from bound("Models: lead on the usual way", leads, "≥", 2)
 
