@@ -32,7 +32,7 @@ FA_FUNCTION void FA_PASTE(NAME, _loop)(size_t count, char *const *operands, cons
                                        int format) {
     bool uniform = true;
     for (int k = DATA; k < INPUTS; k++) uniform &= !steps[k];
-    if (BRIEF && uniform && format == FA_DTYPE)
+    if (FA_ROOMY && BRIEF && uniform && format == FA_DTYPE)
         FA_PASTE(NAME, _run)(count, operands, steps, FA_DTYPE, true);
     else if (uniform)
         FA_PASTE(NAME, _run)(count, operands, steps, format, true);

@@ -2,9 +2,15 @@
  *
  * A header in isa/ sets FA_VECTOR_BYTES and FA_TARGET, includes this, and adds the rest. T is the
  * working type, V a vector of W of them, U their bits, and M the outcome of a comparison. */
+#ifndef FA_ROOMY
+#define FA_ROOMY 1
+#endif
 #if defined(__GNUC__) && !defined(__clang__)
 /* Or GCC pulls the interleaved chains of a formula apart again. */
 #pragma GCC optimize("no-tree-ter", "fp-contract=off")
+#if !FA_ROOMY
+#pragma GCC optimize("Os")
+#endif
 #endif
 
 #include "core.h"

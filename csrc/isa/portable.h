@@ -1,8 +1,8 @@
 /* Any CPU. Where the baseline has no fma instruction, the C library's keeps the bits the same. */
 #define FA_VECTOR_BYTES 16
 #define FA_TARGET
-#if defined(__x86_64__) && !defined(__clang__) /* There the time goes to the library's fma. */
-#pragma GCC optimize("Os")
+#ifdef __x86_64__
+#define FA_ROOMY 0 /* The time goes to the library's fma, so the code may as well be small. */
 #endif
 #include "../vector.h"
 #include "one_quad.h"

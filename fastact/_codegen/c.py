@@ -98,6 +98,8 @@ def _word(word: Word, held: dict[Word, str] | None = None) -> str:
     """`held` collects the words that a statement has to name first."""
     if word.op == "const":
         return str(word.number)
+    if word.op == "roomy":
+        return "FA_ROOMY"
     if word.op == "any":
         return f"v_any(v{word.number})"
     if word.op == "held" and held is not None:

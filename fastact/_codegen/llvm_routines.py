@@ -28,7 +28,7 @@ class _Printer:
 
     def word(self, word: Word) -> Value:
         builder = self.builder
-        if word.op == "const":
+        if word.op in ("const", "roomy"):
             return WORD(word.number)
         if word.op == "any":
             whole = ir.IntType(self.lanes * self.fmt.bits)

@@ -24,7 +24,7 @@ from .._formulas.rows.order import GROUP
 from .._formulas.rows.program import EXTRAS
 from .._formulas.rows.sums import tree
 from .pieces import Layout, Piece, leaves, refilled
-from .routines import Kind, Place, Prefetch, Routine, Word, word
+from .routines import ROOMY, Kind, Place, Prefetch, Routine, Word, word
 
 #: Variables that hold the terms of a few entries: a list for each.
 Group: TypeAlias = Sequence[Sequence[Place]]
@@ -138,7 +138,7 @@ class Phase:
 
     def warm(self, spots: Spots) -> None:
         panels = ("warm_in", "warm_out")[: 1 + bool(self.program.finish)]
-        with self.routine.when(self.piece["warm_in"]):
+        with self.routine.when(self.piece["warm_in"] * ROOMY):
             self.routine.add(
                 Prefetch([a for k in panels for a in self._addresses(k, spots, self.piece.size)])
             )

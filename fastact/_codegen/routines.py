@@ -17,7 +17,7 @@ from .._formulas.graph import Expr, Format, Graph, schedule, symbol, weave, with
 
 @dataclass(frozen=True)
 class Word:
-    """`op` is an operator of C, "min", "held", or a leaf: "const", "index", "field" or "any"."""
+    """`op` is an operator of C, "min", "held", or a leaf: "const", "index", "field" and so on."""
 
     op: str
     args: tuple[Word, ...] = ()
@@ -78,6 +78,9 @@ class Word:
 def word(value: Word | int) -> Word:
     return value if isinstance(value, Word) else Word("const", number=value)
 
+
+#: 1, or 0 where a quicker copy of some code is not worth its room. The compiler knows which.
+ROOMY = Word("roomy", number=1)
 
 Kind: TypeAlias = Literal["vector", "slot", "splat", "quads", "bytes", "byte", "count", "variable"]
 
@@ -208,7 +211,7 @@ class Routine:
         with contextlib.ExitStack() as others:
             for case in cases:
                 tests = (field > 0 if is_set else field < 1 for field, is_set in case.items())
-                with self.when(functools.reduce(Word.__and__, tests)):
+                with self.when(functools.reduce(Word.__and__, tests, ROOMY)):
                     self._known = case
                     yield
                     self._known = {}

@@ -10,7 +10,7 @@ from .._formulas.rows.frames import frame_at, heat_of, ratio_of
 from .._formulas.rows.program import Program, Row, merge
 from .._formulas.rows.sums import tree
 from .pieces import Layout, Piece, layout_of, leaves
-from .routines import Place, Report, Routine, Word, word
+from .routines import ROOMY, Place, Report, Routine, Word, word
 from .walks import PHASES, walk
 
 #: From (a piece, another, the first row of a vector) to what is written for those rows.
@@ -20,7 +20,9 @@ _RowStep: TypeAlias = Callable[[Piece, Piece, Word], dict[Place, Expr]]
 def _each_vector(routine: Routine, layout: Layout, step: _RowStep, together: int = 1) -> None:
     """Take the step for the first piece's rows: so many vectors at once, and then the rest."""
     piece, other, lanes = Piece(routine, layout, 0), Piece(routine, layout, 1), routine.lanes
-    done = (piece["rows"] + (lanes - 1)) & -(together * lanes) if together > 1 else word(0)
+    done = (
+        (piece["rows"] + (lanes - 1)) & (ROOMY * -(together * lanes)) if together > 1 else word(0)
+    )
     if together > 1:
         with routine.loop(0, done, together * lanes) as row:
             routine.write(*(step(piece, other, row + k * lanes) for k in range(together)))

@@ -304,10 +304,8 @@ class _Across(_Walk):
             with routine.otherwise():
                 line_by_line()
 
-        # The compiler drops the tests for options from the second copy, and their addresses too.
-        with routine.when(piece["bias"] | piece["where"] if self.surveys else word(0)):
-            either() if self.surveys else None
-        with routine.otherwise():
+        light = self.surveys and not self.layout.program.summariser.partner
+        for _ in routine.cases(*[{piece["bias"]: False, piece["where"]: False}] * light):
             either()
 
     def _sum(self) -> None:
