@@ -305,7 +305,7 @@ class _Across(_Walk):
                 line_by_line()
 
         light = self.surveys and not self.layout.program.summariser.partner
-        for _ in routine.cases(*[{piece["bias"]: False, piece["where"]: False}] * light):
+        for _ in routine.cases(*[{piece["bias"] | piece["where"]: False}] * light):
             either()
 
     def _sum(self) -> None:
