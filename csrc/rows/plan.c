@@ -7,7 +7,7 @@
 /* A strip of long columns is wide enough for memory to deliver it well, if its buffer allows. */
 #define STRIP_WIDTH_BYTES 4096
 #define STRIP_BUFFER_BYTES (1 << 20)
-/* In smaller arrays, prefetching costs more than it gains. */
+/* In smaller arrays, or beside as little arithmetic as a norm's, prefetching only costs. */
 #define CACHED_BYTES (4 << 20)
 /* The most that a buffer holds of a row, and the most pieces whose summaries are kept. */
 #define HELD_BYTES (4 << 20)
@@ -138,7 +138,7 @@ static void size_tiles(fa_plan *plan) {
     plan->buffer_bytes = plan->buffer_pitch * (plan->across ? entries : rows);
 
     const size_t all_rows = product(plan->rows, plan->row_axes);
-    plan->prefetches = all_rows * plan->length > CACHED_BYTES / size;
+    plan->prefetches = all_rows * plan->length > CACHED_BYTES / size && !plan->program->refines;
     plan->threads = fa_threads_for(0.08 * (double)all_rows * (double)((plan->length + 4) * size));
     plan->shares_pieces =
         plan->threads > 1 && plan->tiles < 4 * (size_t)plan->threads && plan->pieces * rows >= 32;

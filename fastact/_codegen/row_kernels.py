@@ -36,7 +36,7 @@ def _on_rows(step: _RowStep, together: int = 1) -> Callable[[Layout, int], Routi
         # More would take the stack frame past a page.
         summariser = layout.program.summariser
         large = summariser.partner or summariser.levelled or summariser.refiner
-        most = 1 if large else 1024 // (lanes * layout.fmt.bits)
+        most = 1 if large or layout.blocks["shares"].slots else 1024 // (lanes * layout.fmt.bits)
         _each_vector(routine, layout, step, min(together, most))
         return routine
 
