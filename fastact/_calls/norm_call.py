@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._catalogue import NORM_FACTORS, NORM_SUMS, ROW_KERNELS, RowKernel
+from .._catalogue import NORM_FACTORS, NORM_SUMS, ROW_KERNELS, RowFunction, RowKernel
 from . import arguments as _arguments
 from . import dtypes as _dtypes
 from . import routes
@@ -19,6 +19,11 @@ from .sums import Block, Walk, summed_axes
 
 #: Up to this many elements, a converted copy is no more than scratch.
 _SMALL = 1 << 16
+_NUMBERS = (float, int, np.float32, np.float64)
+#: The arguments of three passes, as `_checked` takes them.
+_FACTORS = NORM_FACTORS.name, "x", "axis", "keepdims", "eps", "dtype", "return_sign"
+_SUMS = NORM_SUMS.name, "x", "grad", "b", "bias", "axis", "keepdims", "dtype", "return_sign"
+_GRADIENT = "grad", "x", "weight", "axis", "eps", "out"
 
 
 def in_engine(kernel: RowKernel, given: Mapping[str, Any]) -> RowCall:
@@ -37,6 +42,38 @@ def _checked(name: str, *names: str) -> Callable[..., Any]:
     kernel = ROW_KERNELS[name]
     make = in_engine if "eps" in names else RowCall
     return shortcut(kernel, names, lambda given: make(kernel, given).run(given.get("out")))
+
+
+def _factors(function: RowFunction, x: Array, axes: Any, eps: float, working: Any) -> Any:
+    """Return (b, bias) with which each row's norm is (x + bias) b, or None if there are no such."""
+    centred = "bias" in function.learns
+    found = _checked(*_FACTORS)(x, axes, True, eps, working, centred)
+    b, bias = found if centred else (found, 0.0)
+    return None if np.count_nonzero(np.isnan(b)) else (b, bias)
+
+
+def _usual_gradients(kernel: RowKernel, given: Mapping[str, Any]) -> tuple[Any, ...] | None:
+    """What `Norm.gradients` does along the last axis, if no argument needs a closer look."""
+    grad, x, weight, eps = given["grad"], given["x"], given["weight"], float(given["eps"])
+    bias, dtype, row = given.get("bias"), x.dtype, x.shape[-1:]
+    if not (
+        given["out"] is given["dim"] is None
+        and type(grad) is type(weight) is np.ndarray
+        and (grad.shape, grad.dtype, weight.shape, weight.dtype) == (x.shape, dtype, row, dtype)
+        and (
+            bias is None or (type(bias) is np.ndarray and (bias.shape, bias.dtype) == (row, dtype))
+        )
+        and dtype in (_dtypes.FLOAT32, _dtypes.FLOAT64)
+        and weight.flags.aligned
+        and x.size > row[0]
+        and 1e-30 < eps < 1e30
+        and (factors := _factors(kernel.function, x, -1, eps, dtype))
+    ):
+        return None
+    pair, others = bias is not None, tuple(range(x.ndim - 1))
+    sums = _checked(*_SUMS)(x, grad, *factors, others, False, dtype, pair)
+    by_x = _checked(kernel.name, *_GRADIENT)(grad, x, weight, -1, eps, None)
+    return (by_x, *sums) if pair else (by_x, sums)
 
 
 class Norm:
@@ -73,9 +110,7 @@ class Norm:
 
     def gradient(self, out: Any) -> Any:
         """That of x."""
-        run = _checked(
-            f"{self.function.name}_backward", "grad", "x", "weight", "axis", "eps", "out"
-        )
+        run = _checked(f"{self.function.name}_backward", *_GRADIENT)
         return run(self.grad, self.x, self.learned.get("weight"), self.rows.axes, self.eps, out)
 
     def gradients(self, out: Any) -> Any:
@@ -111,18 +146,10 @@ class Norm:
         axes = summed_axes(self.x.shape, shape)
         if not axes:
             return [self._norm(self.x, self.grad, self.rows.axes, self.dtype)]
-        if not (factors := self._factors()):
+        if not (factors := _factors(self.function, self.x, self.rows.axes, self.eps, self.working)):
             return [self._in_blocks(np.empty(shape, self.dtype), axes)]
         sums = self._sums(self.x, self.grad, axes, factors, pair)
         return sums if pair else [sums]
-
-    def _factors(self) -> tuple[Array, Array] | None:
-        """Return (b, bias) with which each row's norm is (x + bias) b, if there are such."""
-        run = _checked(NORM_FACTORS.name, "x", "axis", "keepdims", "eps", "dtype", "return_sign")
-        centred = "bias" in self.function.learns
-        found = run(self.x, self.rows.axes, True, self.eps, self.working, centred)
-        b, bias = found if centred else (found, np.zeros((), self.working))
-        return None if np.isnan(b).any() else (b, bias)
 
     def _sums(
         self,
@@ -132,8 +159,7 @@ class Norm:
         factors: Any = (None, None),
         pair: bool = False,
     ) -> Any:
-        names = "x", "grad", "b", "bias", "axis", "keepdims", "dtype", "return_sign"
-        return _checked(NORM_SUMS.name, *names)(x, grad, *factors, axes, True, self.working, pair)
+        return _checked(*_SUMS)(x, grad, *factors, axes, True, self.working, pair)
 
     def _norm(self, x: Array, weight: Array | None, axes: Sequence[int], dtype: Any) -> Any:
         run = _checked(self.function.name, "x", "weight", "axis", "eps", "dtype")
@@ -190,14 +216,18 @@ def norm_call(function: Callable[..., Any]) -> Callable[..., Any]:
 
     in_c = shortcut(kernel, names, general)
     axis, eps, forward = names.index("axis"), names.index("eps"), kernel.role == "forward"
-    learned = list(map(names.index, kernel.function.learns))
+    subject, *learned = map(names.index, ("x", *kernel.function.learns))
 
     def call(*values: Any) -> Any:
         """The C core sums no gradient, and takes a weight to lie along the last axes."""
-        last = values[axis] is LAST or (type(values[axis]) is int and values[axis] == -1)
-        usual = forward or all(values[k] is None for k in learned)
-        if usual and last and type(values[eps]) is float:
-            return in_c(*values)
+        if type(values[eps]) in _NUMBERS:
+            along, x = values[axis], values[subject]
+            rank = x.ndim if type(x) is np.ndarray else 0
+            last = along is LAST or (type(along) is int and along in (-1, rank - 1))
+            if (last and forward) or all(values[k] is None for k in learned):
+                return in_c(*values)
+            given = dict(zip(names, values, strict=True))
+            return (last and rank > 1 and _usual_gradients(kernel, given)) or general(given)
         return general(dict(zip(names, values, strict=True)))
 
     return call

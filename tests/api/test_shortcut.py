@@ -11,6 +11,7 @@ from reference import assert_same_bits
 
 import fastact
 from fastact._backends import extension
+from fastact._calls.norm_call import Norm
 from fastact._calls.operation import OPERATIONS
 from fastact._calls.row_call import RowCall
 from fastact._calls.sums import operand_gradients, summing
@@ -220,3 +221,20 @@ def test_the_spellings_of_summed_gradients():
         for inputs in ((value, x, ROW), (x, x, value), (1.0, value, ROW)):
             general = outcome(operand_gradients, operation, None, *inputs)
             assert_alike(outcome(summing(operation), None, *inputs), general)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(8, 10), (1, 10), (3, 1, 10), (4, 1)])
+@pytest.mark.parametrize("name", ["layer_norm", "rms_norm"])
+def test_norms(name, shape, dtype):
+    x, grad = (calls.values(shape, dtype, seed) for seed in (0, 1))
+    weight, last = calls.values(shape[-1], dtype), len(shape) - 1
+    learned = [{}, {"weight": weight}, {"weight": 2}, {"weight": weight.tolist()}]
+    learned += [{"bias": weight}, {"weight": weight, "bias": weight}] * (name == "layer_norm")
+    for given, eps, axis in itertools.product(learned, (1e-5, np.float32(1), 0, -1), (0, last)):
+        given = {**given, "x": x, "eps": eps, "axis": axis}
+        general = outcome(lambda given=given: Norm(ROW_KERNELS[name], given).forward(None))
+        assert_alike(outcome(getattr(fastact, name), **given), general)
+        given, backward = given | {"grad": grad}, ROW_KERNELS[f"{name}_backward"]
+        general = outcome(lambda b=backward, given=given: Norm(b, given).gradients(None))
+        assert_alike(outcome(getattr(fastact, backward.name), **given), general)

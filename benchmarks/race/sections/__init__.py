@@ -8,6 +8,7 @@ from ..track import Track
 from . import (
     applications,
     backends,
+    calls,
     elementwise,
     inputs,
     interfaces,
@@ -47,6 +48,7 @@ SECTIONS = {
     "values": Section(inputs.values),
     "layouts": Section(inputs.layouts),
     "small": Section(sizes.small_calls),
+    "calls": Section(calls.spellings),
     "sizes": Section(sizes.every_size),
     "large": Section(sizes.beyond_cache),
     "growth": Section(sizes.growth),
