@@ -39,6 +39,11 @@ static inline void repeat(char *to, const char *value, size_t size, size_t count
     for (size_t at = 0; at < count * size; at += 32) memcpy(to + at, &words, 32);
 }
 
+/* One number needs no call. */
+static inline void copy(char *to, const char *from, size_t bytes) {
+    bytes == 8 ? memcpy(to, from, 8) : bytes == 4 ? memcpy(to, from, 4) : memcpy(to, from, bytes);
+}
+
 /* Each operand is contiguous, or one value. */
 static __attribute__((noinline)) void run_dense(const Job *job, char *const *data, size_t count,
                                                 int format) {
@@ -63,7 +68,7 @@ static __attribute__((noinline)) void run_dense(const Job *job, char *const *dat
     }
     job->loop(job->block, at, steps, job->format);
     for (int k = job->inputs; padded && k < job->total; k++)
-        memcpy(data[k] + whole * steps[k], buffers[k], rest * steps[k]);
+        copy(data[k] + whole * steps[k], buffers[k], rest * steps[k]);
 }
 
 static char *address(const Job *job, int k, size_t row, size_t index) {

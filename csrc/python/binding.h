@@ -76,13 +76,15 @@ FA_STEP bool is_real(const PyArray_Descr *type) {
 }
 
 static bool read_scalar(fa_value *value, PyObject *object) {
+    const bool single = Py_IS_TYPE(object, &PyFloatArrType_Type);
+    if (single || Py_IS_TYPE(object, &PyDoubleArrType_Type)) { /* NumPy is slow to tell these. */
+        if (single) PyArray_ScalarAsCtype(object, &value->number.single);
+        value->number.twice = single ? value->number.single : PyFloat_AsDouble(object);
+        return (value->type = PyArray_DescrFromType(single ? NPY_FLOAT : NPY_DOUBLE));
+    }
     if (!PyLong_CheckExact(object) &&
         !((value->type = PyArray_DescrFromScalar(object)) && is_real(value->type)))
         return false;
-    if (value->type && value->type->type_num == NPY_FLOAT) { /* This makes no Python float. */
-        PyArray_ScalarAsCtype(object, &value->number.single);
-        return value->number.twice = value->number.single, true;
-    }
     const double number = value->number.twice = PyFloat_AsDouble(object);
     /* A larger integer would be rounded twice. */
     return (value->type && !PyDataType_ISINTEGER(value->type)) ||
@@ -98,7 +100,9 @@ FA_STEP bool fa_read(fa_binding *binding, int k, PyObject *object, bool as_array
         value->array = (PyArrayObject *)Py_NewRef(object);
     else if (!as_array && PyFloat_CheckExact(object))
         return value->number.twice = PyFloat_AsDouble(object), true;
-    else if (!as_array && (PyLong_CheckExact(object) || PyArray_CheckAnyScalarExact(object)))
+    else if (!as_array &&
+             (PyLong_CheckExact(object) || Py_IS_TYPE(object, &PyFloatArrType_Type) ||
+              Py_IS_TYPE(object, &PyDoubleArrType_Type) || PyArray_CheckAnyScalarExact(object)))
         return read_scalar(value, object);
     else if (is_plain(object, 0))
         value->array = (PyArrayObject *)PyArray_FROM_O(object);
@@ -163,6 +167,15 @@ static bool convert(fa_value *value, int dtype, PyArray_Descr *narrow) {
     return true;
 }
 
+/* fa_bind() for the value's own number, which has nothing to check. */
+FA_STEP bool bind_number(fa_binding *binding, int k, int dtype) {
+    fa_call *call = binding->call;
+    for (int d = 0; d < call->ndim; d++) call->axes[d].strides[k] = 0;
+    call->data[k] = (char *)&binding->values[k].number;
+    call->dtypes[k] = dtype;
+    return call->present |= FA_BIT(k);
+}
+
 /* What floats of another width may be left to the driver. Other arrays are converted if small. */
 typedef enum { FA_EXACT, FA_WIDENED, FA_ROUNDED } fa_latitude;
 
@@ -181,7 +194,7 @@ static inline bool fa_take(fa_binding *binding, int k, int dtype, fa_latitude la
             Py_XDECREF(boxed);
             if (!packed) return false;
         }
-        return fa_bind(binding->call, k, &value->number, dtype, 0, NULL, NULL, 0);
+        return bind_number(binding, k, dtype);
     }
     const int own = fa_dtype_of(value->type);
     const bool moves =
@@ -250,8 +263,9 @@ FA_STEP bool fa_give(fa_binding *binding, int k, PyObject *out, uint64_t reduced
     *value = (fa_value){.array = array};
     binding->read |= FA_BIT(k);
     binding->results[binding->result_count++] = value;
-    return fa_bind(call, k, array ? PyArray_DATA(array) : &value->number, binding->dtype, ndim,
-                   shape, array ? PyArray_STRIDES(array) : NULL, lacks);
+    return array ? fa_bind(call, k, PyArray_DATA(array), binding->dtype, ndim, shape,
+                           PyArray_STRIDES(array), lacks)
+                 : bind_number(binding, k, binding->dtype);
 }
 
 /* Release everything. Returns the result or the pair if the call `ran`, or else NULL, which has no

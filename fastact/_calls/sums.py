@@ -6,6 +6,7 @@ The terms are made and summed a block at a time. The usual calls do that in C, t
 import functools
 import itertools
 import math
+import types
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -15,7 +16,7 @@ from . import arguments as _arguments
 from . import dtypes as _dtypes
 from . import routes, sum_order
 from .dtypes import Array, DType
-from .operation import Operation
+from .operation import OPERATIONS, Operation
 
 Block: TypeAlias = tuple[slice, ...]
 
@@ -58,6 +59,12 @@ def operand_gradients(operation: Operation, out: Any, *inputs: Any, mask: Any = 
 def summing(operation: Operation) -> Callable[..., Any]:
     """Return what takes the other arguments of `operand_gradients`, with a shortcut before it."""
     return operation.shortcut(functools.partial(operand_gradients, operation), sums=True)
+
+
+#: That for each built-in kernel which has a pair of gradients.
+SUMS: Any = types.SimpleNamespace(
+    **{k: summing(each) for k, each in OPERATIONS.items() if each.kernel.outputs == 2}
+)
 
 
 def sum_to_shape(terms: Any, shape: tuple[int, ...], dtype: DType, mask: Any = None) -> Any:

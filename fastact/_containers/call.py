@@ -19,8 +19,9 @@ from .._calls.loss_options import are_probabilities, is_plain
 from .._calls.norm_call import unpack
 from .._calls.operation import OPERATIONS, Operation
 from .._calls.routes import find, kind_of
+from .._calls.sums import summing
 from .._catalogue import PER_ENTRY, ROW_KERNELS, RowKernel
-from .._functions.shared import operand_gradients, sum_to_shape
+from .._functions.shared import sum_to_shape
 from .libraries import integration, library_of
 
 #: Options that may arrive as another library's 0-d array.
@@ -42,7 +43,7 @@ class Call:
     def run(self, arrays: Mapping[str, Any], **options: Any) -> tuple[Any, ...]:
         """Make the call on other arrays, and with any options changed."""
         if self.summed:
-            results = operand_gradients(self.name, self.out, *arrays.values())
+            results = summing(self.target)(self.out, *arrays.values())
         elif not self.options:
             results = self.target.call(self.out, *arrays.values())
         else:

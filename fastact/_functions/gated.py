@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike, DTypeLike
 from .._calls import arguments as _arguments
 from .._calls import routes
 from .._calls.operation import CALLS, calls_in
-from .shared import Approximate, by_tanh, check_glu_grad, halves, operand_gradients
+from .._calls.sums import SUMS
+from .shared import Approximate, by_tanh, check_glu_grad, halves
 
 
 def swiglu(
@@ -45,7 +46,7 @@ def swiglu_backward(grad: ArrayLike, gate: ArrayLike, up: ArrayLike, *, out: Any
     >>> fastact.swiglu_backward(1.0, [0.0, 2.0], [3.0, 3.0])
     (array([1.5       , 3.27235275]), array([0.        , 1.76159416]))
     """
-    return operand_gradients("swiglu_backward", out, grad, gate, up)
+    return SUMS.swiglu_backward(out, grad, gate, up)
 
 
 def geglu(
@@ -97,8 +98,8 @@ def geglu_backward(
     >>> fastact.geglu_backward(1.0, [0.0, 2.0], [3.0, 3.0])
     (array([1.5      , 3.2556954]), array([0.        , 1.95449974]))
     """
-    kernel = "geglu_tanh_backward" if by_tanh(approximate) else "geglu_backward"
-    return operand_gradients(kernel, out, grad, gate, up)
+    backward = SUMS.geglu_tanh_backward if by_tanh(approximate) else SUMS.geglu_backward
+    return backward(out, grad, gate, up)
 
 
 def reglu(
@@ -135,7 +136,7 @@ def reglu_backward(grad: ArrayLike, gate: ArrayLike, up: ArrayLike, *, out: Any 
     >>> fastact.reglu_backward(1.0, [-1.0, 2.0], [3.0, 3.0])
     (array([0., 3.]), array([0., 2.]))
     """
-    return operand_gradients("reglu_backward", out, grad, gate, up)
+    return SUMS.reglu_backward(out, grad, gate, up)
 
 
 def glu(

@@ -5,7 +5,7 @@ from typing import Any
 from numpy.typing import ArrayLike, DTypeLike
 
 from .._calls.operation import CALLS, calls_in
-from .shared import operand_gradients
+from .._calls.sums import SUMS
 
 
 def logaddexp(
@@ -44,7 +44,7 @@ def logaddexp_backward(grad: ArrayLike, a: ArrayLike, b: ArrayLike, *, out: Any 
     >>> fastact.logaddexp_backward(1.0, [0.0, 10.0], [0.0, -np.inf])
     (array([0.5, 1. ]), array([0.5, 0. ]))
     """
-    return operand_gradients("logaddexp_backward", out, grad, a, b)
+    return SUMS.logaddexp_backward(out, grad, a, b)
 
 
 def logsubexp(
@@ -85,7 +85,7 @@ def logsubexp_backward(grad: ArrayLike, a: ArrayLike, b: ArrayLike, *, out: Any 
     >>> fastact.logsubexp_backward(1.0, [1.0, 10.0], [0.0, -np.inf])
     (array([1.58197671, 1.        ]), array([-0.58197671, -0.        ]))
     """
-    return operand_gradients("logsubexp_backward", out, grad, a, b)
+    return SUMS.logsubexp_backward(out, grad, a, b)
 
 
 def log1mexp(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:

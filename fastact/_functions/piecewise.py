@@ -5,7 +5,8 @@ from typing import Any
 from numpy.typing import ArrayLike, DTypeLike
 
 from .._calls.operation import CALLS, calls_in
-from .shared import checked_weight, operand_gradients
+from .._calls.sums import SUMS
+from .shared import checked_weight
 
 
 def identity(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
@@ -250,7 +251,7 @@ def prelu_backward(grad: ArrayLike, x: ArrayLike, weight: ArrayLike, *, out: Any
     >>> by_weight
     array([-2., -6.])
     """
-    return operand_gradients("prelu_backward", out, grad, x, checked_weight(x, weight))
+    return SUMS.prelu_backward(out, grad, x, checked_weight(x, weight))
 
 
 def relu6(x: ArrayLike, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:

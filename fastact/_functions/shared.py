@@ -8,7 +8,6 @@ import numpy as np
 from .._calls import arguments as _arguments
 from .._calls import dtypes as _dtypes
 from .._calls import routes, sums
-from .._calls.operation import OPERATIONS
 
 Approximate: TypeAlias = Literal["none", "tanh"]
 
@@ -40,7 +39,7 @@ def _has_no_shape(value: Any) -> bool:
 
 def checked_weight(x: Any, weight: Any) -> Any:
     """Refuse a 1-D weight that fits axis 1, where PyTorch puts it, unless that is the last axis."""
-    if getattr(type(x), "ndim", None) is not None and x.ndim < 3:
+    if (type(x) is np.ndarray or hasattr(type(x), "ndim")) and x.ndim < 3:
         return weight
     if type(weight) in _NUMBERS or (type(weight) is np.ndarray and weight.ndim != 1):
         return weight
@@ -132,8 +131,3 @@ def sum_to_shape(gradient: Any, shape: tuple[int, ...], dtype: _dtypes.DType) ->
 
 def _sum_chunk(chunk: Any, axis: int) -> Any:
     return sum_to_shape(chunk, (*chunk.shape[:axis], 1, *chunk.shape[axis + 1 :]), _dtypes.FLOAT64)
-
-
-def operand_gradients(kernel: str, out: Any, *inputs: Any) -> Any:
-    """Run a backward pass of (grad, a, b), and return the gradients in the shapes of a and b."""
-    return sums.summing(OPERATIONS[kernel])(out, *inputs)
