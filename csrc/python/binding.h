@@ -8,8 +8,7 @@
 
 /* A small call would feel the calls between them. */
 #define FA_STEP static inline __attribute__((always_inline))
-/* No arithmetic may move past the change of mode. And GCC would take all after so many tests to be
- * rare. */
+/* GCC would take all that comes after so many tests to be rare, and compile it for size. */
 #define FA_APART __attribute__((noinline, hot))
 /* Below this many elements, releasing the GIL costs more than it frees. */
 #define FA_BRIEF 4096
@@ -180,8 +179,7 @@ FA_STEP bool bind_number(fa_binding *binding, int k, int dtype) {
 typedef enum { FA_EXACT, FA_WIDENED, FA_ROUNDED } fa_latitude;
 
 /* Make operand k of value k. */
-static inline bool fa_take(fa_binding *binding, int k, int dtype, fa_latitude latitude,
-                           uint64_t lacks) {
+FA_STEP bool fa_take(fa_binding *binding, int k, int dtype, fa_latitude latitude, uint64_t lacks) {
     fa_value *value = &binding->values[k];
     if (!value->array) {
         const double number = value->number.twice;
@@ -208,10 +206,16 @@ static inline bool fa_take(fa_binding *binding, int k, int dtype, fa_latitude la
                    PyArray_STRIDES(value->array), lacks);
 }
 
-/* As a ufunc orders them: by the strides in `like`, where a broadcast axis has no say. */
-static void lay_out(npy_intp *strides, const npy_intp *like, const npy_intp *shape, int ndim,
-                    npy_intp size) {
+/* A new result, with its axes as a ufunc orders them: by the leader's strides, where a broadcast
+ * axis has no say. */
+static __attribute__((noinline)) PyArrayObject *make_array(const fa_call *call, int leader,
+                                                           PyArray_Descr *type, npy_intp *shape,
+                                                           int ndim, uint64_t reduced,
+                                                           uint64_t lacks) {
+    npy_intp like[FASTACT_MAX_DIMS], strides[FASTACT_MAX_DIMS], size = PyDataType_ELSIZE(type);
     unsigned char order[FASTACT_MAX_DIMS]; /* Fastest first. */
+    for (int d = 0, own = 0; d < call->ndim; d++)
+        if (!(lacks >> d & 1)) like[own++] = reduced >> d & 1 ? 0 : call->axes[d].strides[leader];
     for (int placed = 0; placed < ndim; placed++) {
         const int d = ndim - 1 - placed;
         int at = placed;
@@ -227,28 +231,25 @@ static void lay_out(npy_intp *strides, const npy_intp *like, const npy_intp *sha
         strides[order[placed]] = size;
         size = (npy_intp)((size_t)size * (size_t)FA_MAX(shape[order[placed]], 1));
     }
+    return (void *)PyArray_NewFromDescr(&PyArray_Type, type, ndim, shape, strides, NULL, 0, NULL);
 }
 
 /* Make operand k the next result: `out`, or for None a new one. The `reduced` axes are 1, but for
  * those that it `lacks`. */
 FA_STEP bool fa_give(fa_binding *binding, int k, PyObject *out, uint64_t reduced, uint64_t lacks) {
     fa_call *call = binding->call;
-    npy_intp shape[FASTACT_MAX_DIMS], like[FASTACT_MAX_DIMS], strides[FASTACT_MAX_DIMS];
+    npy_intp shape[FASTACT_MAX_DIMS];
     int ndim = 0;
-    for (int d = 0; d < call->ndim; d++) {
-        const bool flat = reduced >> d & 1;
-        shape[ndim] = flat ? 1 : (npy_intp)call->axes[d].length;
-        like[ndim] = flat ? 0 : call->axes[d].strides[binding->leader];
-        ndim += !(lacks >> d & 1);
-    }
+    for (int d = 0; d < call->ndim; d++)
+        if (!(lacks >> d & 1))
+            shape[ndim++] = reduced >> d & 1 ? 1 : (npy_intp)call->axes[d].length;
     PyArrayObject *array = (PyArrayObject *)out;
     if (out == Py_None) {
         call->fresh |= FA_BIT(k);
-        if (ndim > 1) lay_out(strides, like, shape, ndim, PyDataType_ELSIZE(binding->type));
-        array = !ndim ? NULL
-                      : (void *)PyArray_NewFromDescr(
-                            &PyArray_Type, (void *)Py_NewRef((void *)binding->type), ndim, shape,
-                            ndim > 1 ? strides : NULL, NULL, 0, NULL);
+        PyArray_Descr *type = ndim ? (void *)Py_NewRef((PyObject *)binding->type) : NULL;
+        array = ndim > 1 ? make_array(call, binding->leader, type, shape, ndim, reduced, lacks)
+                : ndim   ? (void *)PyArray_SimpleNewFromDescr(1, shape, type)
+                         : NULL;
         if (ndim && !array) return false;
     } else if (PyArray_CheckExact(out) && PyArray_ISWRITEABLE(array) &&
                PyArray_ISNOTSWAPPED(array) && PyArray_TYPE(array) == binding->type->type_num &&

@@ -29,7 +29,7 @@ static bool bind_parameter(fa_binding *binding, const fa_kernel *kernel, int k) 
 
 /* The slower axes are counted here. NumPy's buffering is the better way through many small
  * matrices, and into a large output of another memory order. */
-static bool apply(const fa_kernel *kernel, int backend, const fa_binding *binding) {
+FA_STEP bool apply(const fa_kernel *kernel, int backend, const fa_binding *binding) {
     static const fa_axis none = {.length = 1};
     const fa_call *call = binding->call;
     const int inputs = kernel->data + kernel->parameters;
@@ -77,11 +77,10 @@ static bool find_sum(fa_binding *binding, uint64_t *lacks) {
 }
 
 /* The arguments are `out` and the inputs. */
-static FA_APART bool attempt(fa_binding *binding, fa_kernel *kernel, PyObject *self,
-                             PyObject *const *args, Py_ssize_t count) {
-    const int inputs = kernel->data + kernel->parameters;
+FA_STEP bool attempt(fa_binding *binding, fa_kernel *kernel, int data, int inputs, int outputs,
+                     PyObject *self, PyObject *const *args, Py_ssize_t count) {
     PyObject *out = count ? args[0] : Py_None;
-    const bool pair = kernel->outputs == 2 && out != Py_None;
+    const bool pair = outputs == 2 && out != Py_None;
     if (count != 1 + inputs || (pair && !(PyTuple_CheckExact(out) && PyTuple_Size(out) == 2)))
         return false;
     const fa_value *values = binding->values;
@@ -93,17 +92,17 @@ static FA_APART bool attempt(fa_binding *binding, fa_kernel *kernel, PyObject *s
     PyObject *asked = PyTuple_GetItem(self, 1);
     fa_call *call = binding->call;
     uint64_t lacks = 0;
-    if (!fa_begin(binding, FA_BIT(kernel->data) - 1, -1, asked == Py_None ? NULL : (void *)asked) ||
-        (kernel->outputs == 2 && PyTuple_Size(self) > 3 && !find_sum(binding, &lacks)))
+    if (!fa_begin(binding, FA_BIT(data) - 1, -1, asked == Py_None ? NULL : (void *)asked) ||
+        (outputs == 2 && PyTuple_Size(self) > 3 && !find_sum(binding, &lacks)))
         return false;
     /* The terms of a sum are made in the working type. */
     const int dtype = call->along ? fa_working(binding->dtype) : binding->dtype;
     if (asked != Py_None && dtype != binding->dtype) return false;
     for (int k = 0; k < inputs; k++)
-        if (!(k < kernel->data ? fa_take(binding, k, dtype, FA_ROUNDED, 0)
-                               : bind_parameter(binding, kernel, k)))
+        if (!(k < data ? fa_take(binding, k, dtype, FA_ROUNDED, 0)
+                       : bind_parameter(binding, kernel, k)))
             return false;
-    for (int k = inputs; k < inputs + kernel->outputs; k++) {
+    for (int k = inputs; k < inputs + outputs; k++) {
         const bool sum = call->per_row >> k & 1;
         if (!fa_give(binding, k, pair ? PyTuple_GetItem(out, k - inputs) : out,
                      sum ? call->along : 0, sum ? lacks : 0))
@@ -119,13 +118,25 @@ static FA_APART bool attempt(fa_binding *binding, fa_kernel *kernel, PyObject *s
     return ran;
 }
 
-PyObject *fa_elementwise_shortcut(PyObject *self, PyObject *const *args, Py_ssize_t count) {
+FA_STEP PyObject *run(fa_kernel *kernel, int data, int inputs, int outputs, fa_call *call,
+                      fa_value *values, PyObject *self, PyObject *const *args, Py_ssize_t count) {
+    fa_binding binding = {.call = call, .values = values};
+    const fa_float_mode mode = fa_enter_float_mode();
+    const bool ran = attempt(&binding, kernel, data, inputs, outputs, self, args, count);
+    fa_leave_float_mode(mode);
+    return fa_end(&binding, ran);
+}
+
+/* The commonest arrangement of operands is compiled apart, which takes its loops away. */
+__attribute__((hot)) PyObject *fa_elementwise_shortcut(PyObject *self, PyObject *const *args,
+                                                       Py_ssize_t count) {
+    fa_kernel *kernel = (fa_kernel *)PyLong_AsSize_t(PyTuple_GetItem(self, 0));
+    const int inputs = kernel->data + kernel->parameters;
     fa_call call;
     fa_value values[FA_MAX_OPERANDS];
-    fa_binding binding = {.call = &call, .values = values};
-    const fa_float_mode mode = fa_enter_float_mode();
-    const bool ran = attempt(&binding, (fa_kernel *)PyLong_AsSize_t(PyTuple_GetItem(self, 0)), self,
-                             args, count);
-    fa_leave_float_mode(mode);
-    return fa_end(&binding, ran) ?: fa_pass_on(self, args, count);
+    PyObject *result =
+        inputs == 1 && kernel->outputs == 1
+            ? run(kernel, 1, 1, 1, &call, values, self, args, count)
+            : run(kernel, kernel->data, inputs, kernel->outputs, &call, values, self, args, count);
+    return result ?: fa_pass_on(self, args, count);
 }
