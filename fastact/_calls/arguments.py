@@ -68,7 +68,7 @@ def empty_like(array: Array, dtype: DType) -> Array:
 
 def one_axis(axis: Any, ndim: int) -> int:
     """Return an axis counted from the front."""
-    if isinstance(axis, bool) or not hasattr(axis, "__index__") or getattr(axis, "shape", ()):
+    if isinstance(axis, bool) or not hasattr(axis, "__index__") or getattr(axis, "ndim", None):
         raise TypeError(f"an axis must be an integer, not {axis!r}")
     index = operator.index(axis)
     if not -ndim <= index < ndim:

@@ -13,7 +13,6 @@ from fastact._bench.peers.timing import Entry, best_seconds
 from ..findings import Finding, bound
 from ..track import Track
 
-#: Each claim and its bound, with our calls and those that they are measured against.
 _REDUCE = "np.logaddexp.reduce(x, 1)"
 _ROWS = [
     "softmax(x)",
@@ -29,8 +28,10 @@ _ROWS = [
     "sigmoid_cross_entropy(x, mask, pos_weight=w)",
     "layer_norm(x, w, w, axis=1, eps=half)",
     "rms_norm_backward(x, x)",
+    "layer_norm_backward(x, x, w, w)",
 ]
-_CLAIMS = {
+#: Each claim and its bound, with our calls and those that they are measured against.
+_CLAIMS: dict[tuple[str, float], dict[str, str]] = {
     ("A number: time over `scipy.special.expit`'s", 2): {
         f"sigmoid({value})": f"expit({value})" for value in ("0.3", "half", "double")
     },
@@ -95,7 +96,8 @@ def _names(track: Track) -> dict[str, Any]:
 
 def spellings(track: Track) -> Iterator[Finding]:
     _ = track.peers  # Importing them sets their threads.
-    names, rows, ratios = _names(track), [], {}
+    names, rows = _names(track), []
+    ratios: dict[tuple[str, float], dict[str, float]] = {}
     for claim, pairs in _CLAIMS.items():
         for pair in pairs.items():
             # Ten calls in a row, so that the timer's own call does not flatter a short one.
