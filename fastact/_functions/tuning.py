@@ -11,7 +11,7 @@ from .._backends import NAMES, cache_folder, extension
 from .._backends.choice import available_backends, use_backend
 from .._backends.system import cpu_name
 from .._calls.operation import OPERATIONS
-from .._catalogue import ROW_KERNELS
+from .._catalogue import ALIASES, FUNCTIONS, LOOP_FUNCTIONS, ROW_KERNELS, kernels_of
 from .._version import VERSION
 
 #: Winners by kernel, then by dtype, then by size class.
@@ -21,6 +21,14 @@ Winners: TypeAlias = dict[str, dict[str, list[str]]]
 SIZES = (256, 1 << 15, 1 << 20)
 #: A backend displaces a better-ranked one only if it takes less than this share of its time.
 _MARGIN = 0.95
+
+#: The kernel behind each public name that has none of its own.
+_KERNEL_OF = {
+    kernel.name.replace(function, name): kernel.name
+    for name, function in (ALIASES | {"glu": "_sigmoid_gate"}).items()
+    for kernel in kernels_of(FUNCTIONS[function])
+}
+TUNABLE = (*OPERATIONS, *_KERNEL_OF, *ROW_KERNELS, *LOOP_FUNCTIONS)
 
 #: The choices in force.
 winners: Winners = {}
@@ -95,43 +103,46 @@ def tune(*names: str, progress: Callable[[int, int], None] | None = None) -> Win
     Parameters
     ----------
     *names : str
-        The kernels to time, such as "sigmoid" or "gelu_backward". The default is all. A row
-        function may be named too, but needs no timing: it always takes the widest C code.
+        The functions to time, such as "sigmoid" or "gelu_backward". The default is all. Those
+        that have no choice may be named too: a row function always takes the widest C code,
+        and a scan, product, segment function or draw takes Numba.
     progress : callable, optional
         Called after each kernel with how many are done, and of how many.
 
     Returns
     -------
     winners : dict
-        By kernel and then by dtype, the backends for small, medium and large arrays.
+        By name and then by dtype, the backends for small, medium and large arrays.
 
     Examples
     --------
     >>> sorted(fastact.tune("relu")["relu"])
     ['float32', 'float64']
     """
-    if unknown := set(names) - {*OPERATIONS, *ROW_KERNELS}:
-        raise ValueError(f"cannot tune {', '.join(sorted(unknown))}: no such kernel")
+    if unknown := set(names) - set(TUNABLE):
+        raise ValueError(f"cannot tune {', '.join(sorted(unknown))}: no such function")
     if not extension.lib:
         return {}
     # Portable C is the last resort, and is far too slow to be worth timing beside vector code.
     best, *others = available_backends()
     backends = [best, *(name for name in others if name != "c-portable")]
+
+    def winner(kernel: str, dtype: str, size: int) -> str:
+        if kernel in OPERATIONS:
+            return _fastest(_workload(kernel, dtype, size), backends, size)
+        return "numba" if kernel in LOOP_FUNCTIONS else best
+
+    kernels = {name: _KERNEL_OF.get(name, name) for name in names or OPERATIONS}
     chosen: Winners = {}
-    for name in names or OPERATIONS:
+    for name, kernel in kernels.items():
         chosen[name] = {
-            dtype: [
-                _fastest(_workload(name, dtype, size), backends, size)
-                if name in OPERATIONS
-                else best
-                for size in SIZES
-            ]
+            dtype: [winner(kernel, dtype, size) for size in SIZES]
             for dtype in extension.WORKING_TYPES
         }
         if progress:
-            progress(len(chosen), len(names or OPERATIONS))
+            progress(len(chosen), len(kernels))
     _load()  # Keep what another process has tuned since this one started.
-    _install({name: by_dtype for name, by_dtype in chosen.items() if name in OPERATIONS})
+    _install({kernel: chosen[name] for name, kernel in kernels.items() if kernel in OPERATIONS})
     _save()
     return chosen
 

@@ -7,6 +7,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ import pytest
 import fastact
 from fastact._backends import NAMES, extension
 from fastact._calls.operation import OPERATIONS
+from fastact._calls.published import ARRAY_FUNCTIONS
 from fastact._catalogue import ROW_KERNELS
 from fastact._functions import tuning
 
@@ -171,6 +173,17 @@ def test_a_pin_reaches_the_row_functions():
     assert fastact.softmax(np.zeros(2)).tolist() == [0.5, 0.5] and "numba" not in sys.modules
     with fastact.use_backend("numba"):
         assert fastact.softmax(np.zeros(2)).tolist() == [0.5, 0.5] and "numba" in sys.modules
+
+
+@alone
+def test_every_array_function_can_be_named_for_tuning():
+    names = [name for name in fastact.__all__ if getattr(fastact, name) in ARRAY_FUNCTIONS]
+    with patch.object(tuning, "_fastest", return_value="c-portable"):
+        found = fastact.tune("glu", "swish_grad", "categorical")
+        assert found["glu"] == always("c-portable") and found["categorical"] == always("numba")
+        assert chosen("_sigmoid_gate") == chosen("silu_grad") == "c-portable"
+        assert chosen("silu") == BEST
+        assert list(fastact.tune(*names)) == names and "softmax_cross_entropy" in names
 
 
 def test_an_unknown_name_cannot_be_tuned():

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection
 
 from ..._catalogue import ALIASES
 from ..._functions.report import show_config
+from ..._functions.tuning import TUNABLE
 from ..peers.problem import EVERY_FUNCTION, FLOATS, ONE_INPUT
 from . import bench, plot, tune
 
@@ -59,7 +60,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--size", type=_positive, default=65_536, help="elements (default: %(default)s)")
     add("--threads", type=_positive, default=1, help="for every library (default: 1)")
     command("info", show_config, "the CPU, the backends, which is chosen and why, the threads")
-    command("tune", tune.run, "time the backends, and keep the winners", tune.TUNABLE)
+    command("tune", tune.run, "time the backends, and keep the winners", TUNABLE)
     add = command("plot", plot.run, "draw functions and their derivatives", ONE_INPUT)
     add("--error", action="store_true", help="add their error in ULP, beside the installed peers")
     add("--dtype", choices=FLOATS, default="float32")

@@ -3,12 +3,9 @@
 import os
 from collections.abc import Sequence
 
-from ..._catalogue import KERNELS, ROW_KERNELS
 from ..._functions import tuning
 from ..._functions.report import show_config
 from .progress import show_progress
-
-TUNABLE = (*KERNELS, *ROW_KERNELS)
 
 
 def run(names: Sequence[str]) -> None:
