@@ -2,8 +2,12 @@
 
 from typing import Any
 
+from numpy.typing import ArrayLike
+
 #: What each public module exports, by the name of the module and then by its own.
 PUBLISHED: dict[str, dict[str, Any]] = {}
+#: Those that compute on arrays, and so are not settings.
+ARRAY_FUNCTIONS: set[Any] = set()
 
 
 def publish(namespace: dict[str, Any]) -> None:
@@ -14,3 +18,7 @@ def publish(namespace: dict[str, Any]) -> None:
     }
     for value in PUBLISHED[home].values():
         value.__module__ = home
+        if ArrayLike in value.__annotations__.values():
+            ARRAY_FUNCTIONS.add(value)
+            # help() would spell out each ArrayLike in full. Type checkers read the source.
+            value.__annotations__ = {}

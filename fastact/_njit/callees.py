@@ -6,7 +6,6 @@ Every process that compiles with Numba runs `init`, so all else waits until a na
 import ctypes
 import functools
 import hashlib
-import inspect
 from typing import Any
 
 from llvmlite import binding
@@ -14,11 +13,10 @@ from numba import types
 from numba.core.imputils import lower_constant
 from numba.core.typing.templates import AttributeTemplate, infer_getattr, infer_global
 from numba.extending import NativeValue, lower_getattr_generic, models, register_model, unbox
-from numpy.typing import ArrayLike
 
 from .._backends import extension
 from .._backends.c_table import _c_api
-from .._calls.published import PUBLISHED
+from .._calls.published import ARRAY_FUNCTIONS
 from .._custom.activation import Activation
 from .._custom.passes import fingerprint
 from .site import TABLE_SYMBOL
@@ -71,9 +69,8 @@ unbox(Callee)(lambda callee, value, unboxer: NativeValue(_empty(unboxer.context)
 
 def init() -> None:
     """Numba calls this, through an entry point, before its first compilation in a process."""
-    for function in {value for names in PUBLISHED.values() for value in names.values()}:
-        if ArrayLike in inspect.get_annotations(function).values():  # Not a setting.
-            infer_global(function, callee_of(function))
+    for function in ARRAY_FUNCTIONS:
+        infer_global(function, callee_of(function))
     if extension.lib:
         unwrap = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
         _table.value = unwrap(("PyCapsule_GetPointer", ctypes.pythonapi))(_c_api(), b"fastact_api")
