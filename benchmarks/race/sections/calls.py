@@ -107,5 +107,5 @@ def spellings(track: Track) -> Iterator[Finding]:
             ratios.setdefault(claim, {})[pair[0]] = ours / other
             rows.append([f"`{pair[0]}`", figure(ours), f"`{pair[1]}`", figure(other)])
     yield Table("float32, in ns per call", ["Call", "Time", "Beside", "Its time"], rows)
-    for (claim, limit), found in ratios.items():
-        yield from bound(claim, found, "≤", limit)
+    for (text, limit), found in ratios.items():
+        yield from bound(text, found, "≤", limit)
