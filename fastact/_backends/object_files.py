@@ -10,7 +10,6 @@ import hashlib
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import llvmlite
 from llvmlite import binding
@@ -63,8 +62,8 @@ def stored(name: str, make: Callable[[], bytes]) -> bytes:
 
 
 @no_fork()
-def link(code: bytes) -> Any:
-    """Load an object file for good, and return what has its `get_function_address`."""
+def link(code: bytes, *symbols: str) -> list[int]:
+    """Load an object file for good, and return the addresses of these functions."""
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     machine = binding.Target.from_triple(binding.get_process_triple()).create_target_machine(
@@ -74,11 +73,10 @@ def link(code: bytes) -> Any:
     engine.add_object_file(binding.ObjectFileRef.from_data(code))
     engine.finalize_object()
     _engines.append(engine)
-    return engine
+    return [engine.get_function_address(symbol) for symbol in symbols]
 
 
 def address_of(name: str, make: Callable[[], bytes]) -> int:
     """Return the function in a `Compiled.object_file`, or 0 if `make` gives nothing."""
     symbol, _, code = stored(name, make).partition(b"\n")
-    with no_fork():
-        return int(link(code).get_function_address(symbol.decode())) if code else 0
+    return link(code, symbol.decode())[0] if code else 0

@@ -9,7 +9,7 @@ from numba.core import cgutils
 from numba.core.typing import signature
 from numba.extending import lower_builtin, models, register_model
 
-from .._backends.compiling import no_fork
+from .._backends import object_files
 from .._backends.loops import machine_code
 from .site import Site
 
@@ -48,8 +48,7 @@ def _call(context: Any, builder: Any, sig: Any, args: Any) -> Any:
 
 def _address(sources: bytes, *recipe: str) -> int:
     """It is 0 for cached code that was compiled beside other loops, whose scratch may differ."""
-    with no_fork():
-        return machine_code.bare_address(*recipe) if sources == machine_code.sources() else 0
+    return machine_code.bare_address(*recipe) if sources == object_files.sources() else 0
 
 
 def find(site: Site, *recipe: str) -> Any:
@@ -68,7 +67,7 @@ def _define_finder(site: Site, recipe: tuple[str, ...]) -> Any:
     api = site.context.get_python_api(builder)
     gil = api.gil_ensure()
     found = cgutils.alloca_once_value(builder, cgutils.voidptr_t(None))
-    finder = functools.partial(_address, machine_code.sources(), *recipe)
+    finder = functools.partial(_address, object_files.sources(), *recipe)
     function = api.unserialize(api.serialize_object(finder))
     with builder.if_then(cgutils.is_not_null(builder, function)):
         number = api.call_function_objargs(function, [])

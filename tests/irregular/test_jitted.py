@@ -69,7 +69,7 @@ def test_bad_values_raise_and_leave_out_alone():
 
 def test_cached_code_finds_its_loop_again_in_prange_but_not_one_that_has_changed(tmp_path):
     script = """
-from fastact._backends.loops import machine_code
+from fastact._backends import object_files
 from fastact._njit import calls
 
 @numba.njit(cache=True, parallel=True)
@@ -81,7 +81,7 @@ x, seen, original = np.zeros((4, 3)), [], calls.PythonCall.__call__
 wanted = fastact.logcumsumexp(x)
 calls.PythonCall.__call__ = lambda *given: seen.append(0) or original(*given)
 if "changed" in sys.argv:
-    machine_code.sources = bytes
+    object_files.sources = bytes
 f(x, x)
 assert (x == wanted).all()
 print(sum(f.stats.cache_hits.values()), len(seen))

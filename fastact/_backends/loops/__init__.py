@@ -21,5 +21,4 @@ def load(module: str, name: str, dtype: np.dtype[Any], *variant: str) -> Callabl
     """
     with no_fork():
         from .machine_code import load
-
-        return load(module, name, dtype.name, *variant)
+    return load(module, name, dtype.name, *variant)
