@@ -45,7 +45,7 @@ USUAL_ARRAYS = [
 ODD = [
     *(True, np.True_, -1, 0, -0.0, 2**53 + 2**29 + 1, 2**63, 10**400, np.int64(2**60 + 2**36 + 1)),
     *(1e-320, 1e-40, 7e4, 1e39, np.inf, np.nan, 1 + 2**-11 + 2**-40, 1 + 2**-8 + 2**-40),
-    *(None, "1", 1j, np.complex64(1), np.longdouble(1), np.str_("1"), np.timedelta64(1)),
+    *(None, "1", 1j, np.complex64(1), np.longdouble(1), np.str_("1"), np.timedelta64(1, "s")),
     *([], [[1], [1, 2]], [None], ["1"], [2**70], [True] * 10, [ROW] * 8, [1.0] * 3),
     *(ROW.astype(dtype) for dtype in (np.float16, ml_dtypes.bfloat16, ">f4", np.uint8, bool)),
     *(ml_dtypes.bfloat16(0.3), ROW * 1e300, ROW * 1e-300, -ROW, ROW[::-1], X.T.copy().T),
