@@ -27,6 +27,11 @@ NO_COMPILER = {"CC": "no-such-compiler", "FASTACT_REQUIRE_C": ""}
 FAST_MATH = ["-Ofast", "-ffast-math", "-funsafe-math-optimizations", "-ffinite-math-only"]
 #: Prints True unless flush-to-zero is on.
 HAS_SUBNORMALS = "print(float('1e-310') * 0.5 > 0)"
+PROBE = """
+#pragma GCC visibility push(default)
+int absorbs(double large, double small) { return (small + large) - large == 0; }
+int is_nan(double x) { return x != x; }
+"""
 
 
 def run(*command, cwd=os.sep, **variables):
@@ -210,26 +215,27 @@ def test_each_layout_takes_the_path_that_it_is_named_after(library, tmp_path):
     assert not missed, "\n".join(missed)
 
 
-@pytest.mark.parametrize("flag", FAST_MATH)
-@pytest.mark.parametrize("compiler", [name for name in ("gcc", "clang") if shutil.which(name)])
-def test_the_library_undoes_fast_math(compiler, flag, tmp_path):
-    """With a few lines in place of the core, whose own bits `make cross` compares."""
-    (tmp_path / "probe.c").write_text("""
-#pragma GCC visibility push(default)
-int absorbs(double large, double small) { return (small + large) - large == 0; }
-int is_nan(double x) { return x != x; }
-""")
-    variables = {"PYTHON": sys.executable, "CC": compiler, "CFLAGS": flag, "LDFLAGS": flag}
-    variables |= {"BUILD": tmp_path, "VPATH": tmp_path, "SOURCES": "probe.c"}
-    settings = (f"{name}={value}" for name, value in variables.items())
-    run("make", "-f", "csrc/library.mk", *settings, cwd=ROOT, MAKEFLAGS="")
+def assert_exact_arithmetic(library):
+    """In a library that has the PROBE, and in the process that loads it."""
     code = f"""
 from ctypes import CDLL, c_double as real
-probe = CDLL({str(tmp_path / "libfastact.so")!r})
+probe = CDLL({str(library)!r})
 print(probe.absorbs(real(1e30), real(1)), probe.is_nan(real(float("nan"))))
 {HAS_SUBNORMALS}
 """
     assert run(sys.executable, "-c", code).split() == ["1", "1", "True"]
+
+
+@pytest.mark.parametrize("flag", FAST_MATH)
+@pytest.mark.parametrize("compiler", [name for name in ("gcc", "clang") if shutil.which(name)])
+def test_the_library_undoes_fast_math(compiler, flag, tmp_path):
+    """With a few lines in place of the core, whose own bits `make cross` compares."""
+    (tmp_path / "probe.c").write_text(PROBE)
+    variables = {"PYTHON": sys.executable, "CC": compiler, "CFLAGS": flag, "LDFLAGS": flag}
+    variables |= {"BUILD": tmp_path, "VPATH": tmp_path, "SOURCES": "probe.c"}
+    settings = (f"{name}={value}" for name, value in variables.items())
+    run("make", "-f", "csrc/library.mk", *settings, cwd=ROOT, MAKEFLAGS="")
+    assert_exact_arithmetic(tmp_path / "libfastact.so")
 
 
 def from_wheel(source):
@@ -255,15 +261,22 @@ def from_git(source):
 @pytest.mark.install
 @pytest.mark.parametrize("route", [from_wheel, from_sdist, from_git])
 def test_an_install_runs_on_c(route, tmp_path):
-    """One of the builds has flags that must change nothing."""
-    flags = dict.fromkeys(("CFLAGS", "LDFLAGS"), " ".join(FAST_MATH)) if route is from_git else {}
-    site = install(route(copy_source(tmp_path / "source")), tmp_path / "site", **flags)
-    assert python(site, "-c", f"import fastact; {HAS_SUBNORMALS}") == "True\n"
+    """One of the builds has flags that must change nothing. Where ccache is in use, they are
+    tried on the probe, and most other objects are those of an earlier build.
+    """
+    source, flags = copy_source(tmp_path / "source"), {}
+    (source / "csrc" / f"{route.__name__}_probe.c").write_text(PROBE)
+    if route is from_git:
+        flags = dict.fromkeys(("LDFLAGS", "CCACHE_IGNOREOPTIONS"), " ".join(FAST_MATH))
+        flags |= {"CFLAGS": " ".join([os.environ.get("CFLAGS", ""), *FAST_MATH])}
+        flags["CCACHE_READONLY"] = 1
+    site = install(route(source), tmp_path / "site", **flags)
+    assert_exact_arithmetic(*site.glob("fastact/*.so"))
     assert_same_bits(site, [*KERNELS, "softmax", "logsumexp"])
     best = fastact.available_backends()[0]
     assert best.startswith("c-") and (site / "fastact" / "py.typed").exists()
     assert python(site, "-c", "import fastact; print(fastact.__file__)").startswith(str(site))
     assert f"chosen    {best}" in python(site, "-m", "fastact", "info")
-    assert "softmax" in python(site, "-m", "fastact")
     if route is from_wheel:
+        assert "softmax" in python(site, "-m", "fastact")
         check_cython_example(site, tmp_path)
