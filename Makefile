@@ -1,7 +1,5 @@
 # Each target does its own set-up, in a virtual environment of its own.
 PYTHON ?= python3
-OLDEST_PYTHON ?= python3.10
-NEWEST_PYTHON ?= python3.13
 VENV ?= .venv
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
@@ -29,7 +27,7 @@ lint: $(VENV)/fastact.done $(VENV)/lint.group ## ruff, mypy and the layers
 library: $(VENV)/build.group ## The plain C library, in build/library
 	$(C_MAKE) -f csrc/library.mk
 
-cross: $(VENV)/build.group ## The same bits from NEON, AVX-512, an old CPU and Clang; no warnings
+cross: $(VENV)/cross.group ## The same bits from NEON, AVX-512, an old CPU, Clang and musl; macOS compiles
 	$(C_MAKE) -f tests/cross/checks.mk cross
 
 sanitizers: $(VENV)/build.group ## The C core under ASan, UBSan and TSan
@@ -39,36 +37,28 @@ bochs: $(VENV)/build.group ## The AVX-512 machine code on an emulated CPU; takes
 	$(C_MAKE) -f tests/cross/checks.mk bochs
 
 test-install: $(VENV)/fastact.done $(VENV)/test.group ## Install from a wheel, an sdist and git
-	$(BIN)/pytest -m install
+	$(BIN)/pytest -n $(JOBS) --maxprocesses 4 -m install tests/embedding
 
 test-huge: $(VENV)/fastact.done $(VENV)/test.group ## More than 2^31 elements; needs 5 GB
 	$(BIN)/pytest -m huge
 
-test-versions: test-oldest test-newest ## The newest Python's wheel, on the oldest and newest Python
+test-versions: $(VENV)/pip.done ## Wheels on Python 3.10, 3.14 and free-threaded 3.14
+	$(C_MAKE) -O -f tests/cross/pythons.mk oldest newest free-threaded
 
-# From another folder, so that the checkout cannot stand in for the wheel.
-test-oldest test-newest: test-%: dist/wheel.done
-	$(if $(filter oldest,$*),$(OLDEST_PYTHON),$(NEWEST_PYTHON)) -m venv --clear --without-pip build/$*
-	$(BIN)/pip --python build/$*/bin/python install -q --group $* dist/*.whl
-	cd build/$* && bin/$(PYTEST) $(addprefix ../../tests/,accuracy api processes)
+test-arm: $(VENV)/fastact.done $(VENV)/test.group ## The AArch64 wheel under QEMU
+	$(C_MAKE) -O -f tests/cross/pythons.mk arm
 
 asv-quick: $(VENV)/fastact.done $(VENV)/bench.group ## Each asv benchmark, once
 	$(BIN)/asv machine --yes
 	$(BIN)/asv run --python=same --quick --show-stderr
 
 help:
-	@sed -n 's/^\([a-z-]*\):.* ## /\1:/p' Makefile | awk -F: '{printf "%-14s %s\n", $$1, $$2}'
+	@sed -n 's/^\([a-z-]*\):.* ## /\1:/p' $(MAKEFILE_LIST) | awk -F: '{printf "%-14s %s\n", $$1, $$2}'
 
-# Newer headers can assume what an older Python does not provide, so the newest builds it.
-dist/wheel.done: $(VENV)/pip.done $(CORE) $(wildcard fastact/*.* fastact/*/*.py)
-	$(RM) -r dist build/lib.*
-	$(NEWEST_PYTHON) -m venv --clear --without-pip build/builder
-	$(BIN)/pip --python build/builder/bin/python wheel -q --no-deps --wheel-dir dist .
-	touch $@
-
+# setuptools warns everyone who makes an editable install of folders with the package's name.
 $(VENV)/fastact.done: $(VENV)/pip.done $(CORE)
 	@echo "Installing fastact and compiling its kernels, which takes about a minute"
-	$(BIN)/pip install -q --editable .
+	PYTHONWARNINGS='ignore:Editable installation' $(BIN)/pip install -q --editable .
 	touch $@
 
 $(VENV)/%.group: $(VENV)/pip.done pyproject.toml
@@ -83,4 +73,4 @@ $(VENV)/pip.done:
 
 .NOTPARALLEL:
 .PHONY: run test lint library cross sanitizers bochs asv-quick help \
-	test-install test-huge test-versions test-oldest test-newest
+	test-install test-huge test-versions test-arm

@@ -16,11 +16,8 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          # The last one is the default.
-          python-version: |
-            3.10
-            3.13
-            3.11
+          python-version: "3.11"
+      - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run
 
   wheels:

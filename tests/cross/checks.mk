@@ -3,8 +3,10 @@
 ALL := avx512 avx2 neon portable
 NATIVE := build/library/libfastact.a
 # Inlined and instrumented, the formulas would take many minutes to compile.
-NO_INLINING := -O0 -Dalways_inline=unused
-SANITIZE := $(NO_INLINING) -g1 -Wno-frame-larger-than -fno-sanitize-recover=all -fsanitize
+NO_INLINING := -O0 -Dalways_inline=unused -Wno-frame-larger-than
+SANITIZE := $(NO_INLINING) -g1 -fno-sanitize-recover=all -fsanitize
+# Unless it is told not to, Zig adds a sanitizer at -O0.
+ZIG = $(PYTHON) -m ziglang cc -fno-sanitize=undefined
 EMULATE := -DFA_TARGET= -mavx2 -mfma -mf16c -isystem tests/cross/emulated
 
 # $(call build,NAME,CC,ISAS,CFLAGS,flags for the units alone)
@@ -14,7 +16,7 @@ build = $(MAKE) -f tests/cross/variant.mk build/$1/hashes BUILD=build/$1 CC='$2'
 compare = $3 build/$1/hashes $2 > build/$1/$@-$2.txt && \
 	diff build/library/expected.txt build/$1/$@-$2.txt && echo "$@ $2: the same bits"
 
-cross: warnings portable no-avx2 clang neon simde
+cross: warnings portable no-avx2 clang neon musl macos simde
 sanitizers: address thread
 
 expected:
@@ -34,15 +36,27 @@ portable: expected
 no-avx2: expected
 	$(call compare,library,best,qemu-x86_64 -cpu SandyBridge$(,)check=off)
 
-# With a flag that the build must undo.
+# With a flag that the build must undo. The Windows wheel has Clang's portable code.
 clang: expected
-	+$(call build,clang,clang,$(ALL),-ffast-math)
+	+$(call build,clang,clang,avx512 avx2,-ffast-math)
 	$(call compare,clang,best)
-	$(call compare,clang,portable)
 
 neon: expected
-	+$(call build,neon,aarch64-linux-gnu-gcc,$(ALL),-static)
+	+$(call build,neon,aarch64-linux-gnu-gcc,$(ALL)) LDFLAGS=-static
 	$(call compare,neon,best,qemu-aarch64)
+
+# The portable units are the ones that call the C library, for fma.
+musl: expected
+	+$(call build,musl,musl-gcc,portable,,$(NO_INLINING)) LDFLAGS=-static
+	$(call compare,musl,portable)
+	$(call compare,musl,best)
+
+macos: aarch64-macos x86_64-macos
+
+%-macos: expected
+	$(MAKE) -f tests/cross/variant.mk compiled BUILD=build/$@ CC='$(ZIG) -target $@' \
+		ISAS='$(ALL)' CFLAGS=-Werror UNIT_FLAGS='$(NO_INLINING)'
+	echo "$@: compiled"
 
 # The AVX-512 machine code that ships, as detection chooses it. Bochs 2.7 rounds a rare float64
 # result wrongly, with AVX2 too, so the comparison is with AVX2 under Bochs.
@@ -68,4 +82,4 @@ thread: expected
 	$(call compare,thread,avx2)
 
 , := ,
-.PHONY: cross sanitizers expected warnings portable no-avx2 clang neon simde bochs address thread
+.PHONY: cross sanitizers expected warnings portable no-avx2 clang neon musl macos simde bochs address thread

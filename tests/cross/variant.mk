@@ -8,7 +8,9 @@ OWN_UNITS := $(foreach isa,$(ISAS),$(filter %_$(isa)_f32.o %_$(isa)_f64.o,$(UNIT
 $(OWN_UNITS): FLAGS += $(UNIT_FLAGS)
 
 $(BUILD)/hashes: $(BUILD)/hashes.o $(filter-out $(UNITS),$(OBJECTS)) $(OWN_UNITS) $(REST)
-	$(CC) $(CFLAGS) $(LINK_FLAGS) $^ -lm -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) $(LINK_FLAGS) $^ -lm -o $@
+
+compiled: $(OBJECTS)
 
 # What the library leaves out: the Python glue, the example, and the header as C++.
 PYTHON_FLAGS = $(shell $(PYTHON) -c "import numpy, sysconfig; \
@@ -20,4 +22,4 @@ warnings:
 	done
 	clang -fsyntax-only -Werror -Wall -Wextra -Wno-unused-function -pedantic -x c++ \
 		$(PYTHON_FLAGS) -include Python.h fastact/include/fastact.h
-.PHONY: warnings
+.PHONY: compiled warnings

@@ -60,7 +60,7 @@ def alone(test):
 
 def thread_count():
     if sys.platform != "win32":
-        return len(os.listdir("/proc/self/task"))
+        return len(os.listdir("/proc/self/task")) - int(os.environ.get("EMULATOR_THREADS", 0))
     # A THREADENTRY32 starts with its size, and its fourth word is the process.
     kernel, entry, count = ctypes.WinDLL("kernel32"), (ctypes.c_uint32 * 7)(28), 0
     threads = kernel.CreateToolhelp32Snapshot(4, 0)
