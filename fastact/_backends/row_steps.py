@@ -156,14 +156,8 @@ class _Rows(NamedTuple):
             block.finish()
 
 
-class Steps(NamedTuple):
-    """A program with its options. A summary has the rows' shape, and one more axis."""
-
-    program: int
-    axes: tuple[int, ...]
-    dtype: np.dtype[Any]
-    scale: float = 1.0
-    weight: float = 1.0
+class Steps(row_core.Options):
+    """Runs a program whole, or step by step. A summary has the rows' shape, and one more axis."""
 
     @property
     def slots(self) -> int:
