@@ -195,7 +195,7 @@ def test_two_processes_tuning_at_once(cache):
     code = "import fastact\nfor _ in range(3): fastact.tune({!r})"
     processes = [start(code.format(name)) for name in ("relu", "step")]
     assert [finish(process) for process in processes] == ["", ""]
-    assert list(cache.parent.iterdir()) == [cache]
+    assert set(cache.parent.iterdir()) == {cache, cache.with_name("loops")}
     winners = json.loads(cache.read_text())["winners"]
     assert winners and set(winners) <= {"relu", "step"}
     assert python("import fastact; print(fastact._functions.tuning.winners)") == f"{winners}\n"

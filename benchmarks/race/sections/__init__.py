@@ -67,4 +67,5 @@ SECTIONS = {
     "models": Section(irregular.models),
     "first-calls": Section(irregular.first_calls),
     "startup": Section(startup.startup),
+    "without-c": Section(startup.without_c),
 }
