@@ -53,8 +53,8 @@ def make_ufunc(name: str, doc: str, graphs: Sequence[Graph]) -> np.ufunc:
     loops = (ctypes.c_void_p * count)(*(loop_address(graph, for_ufunc=True) for graph in graphs))
     data = (ctypes.c_void_p * count)(*[table[_CLEAR_FLAGS]] * count)
     types = b"".join(bytes([g.inputs[0].fmt.dtype.num] * (inputs + outputs)) for g in graphs)
-    arguments = loops, data, types, count, inputs, outputs, _NO_IDENTITY
-    _kept.append(arguments := (*arguments, name.encode(), doc.encode(), 0))
+    texts = name.encode(), doc.encode()
+    _kept.append(arguments := (loops, data, types, count, inputs, outputs, _NO_IDENTITY, *texts, 0))
     kinds = [ctypes.c_int if isinstance(each, int) else ctypes.c_void_p for each in arguments]
     ufunc: np.ufunc = ctypes.PYFUNCTYPE(ctypes.py_object, *kinds)(table[_MAKE_UFUNC])(*arguments)
     return ufunc
