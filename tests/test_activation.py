@@ -182,6 +182,16 @@ def test_a_pole_or_an_infinite_value_has_no_plausible_derivative():
     assert np.isnan(fastact.activation(lambda x: fm.log(1 + fm.exp(x))).grad(1000.0))
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("name", ["log(1/x)", "ratio", "x**-7", "chosen"])
+def test_a_derivative_does_not_depend_on_neighbours_that_need_the_wide_rule(name, dtype):
+    x, made = np.linspace(-4, 4, 257, dtype=dtype), fastact.activation(STEEP[name][0])
+    mixed = np.stack([x, np.resize([np.finfo(dtype).tiny, np.inf, 1e30], 257).astype(dtype)], 1)
+    alone, beside = made.backward(x[::-1], x), made.backward(x[::-1, None], mixed)[:, 0]
+    assert_array_equal(alone, beside)
+    assert_array_equal(*(np.signbit(y[~np.isnan(y)]) for y in (alone, beside)))
+
+
 def test_a_long_chain_of_wide_slopes():
     def body(x):
         for _ in range(70):

@@ -101,12 +101,37 @@ def _instruction(builder: Value, node: Expr, args: list[Value], lanes: int) -> V
     return getattr(builder, (_REAL if node.kind == "real" else _INTEGER)[op])(*args)
 
 
-def emit(builder: Value, graph: Graph, inputs: Sequence[Value], lanes: int = 1) -> list[Value]:
-    """Append the graph's instructions, and return its outputs."""
-    values = dict(zip(graph.inputs, inputs, strict=True))
-    for node in schedule(graph.outputs):
+def _append(builder: Value, nodes: Sequence[Expr], values: dict[Expr, Value], lanes: int) -> None:
+    for node in nodes:
         if node not in values:
-            values[node] = _instruction(builder, node, [values[arg] for arg in node.args], lanes)
+            values[node] = (
+                _instruction(builder, node, [values[arg] for arg in node.args], lanes)
+                if all(arg in values for arg in node.args)
+                else _behind_a_branch(builder, node, dict(values), lanes)
+            )
+
+
+def _behind_a_branch(builder: Value, node: Expr, values: dict[Expr, Value], lanes: int) -> Value:
+    """A select whose rare side is still to be computed."""
+    mask, usual, before = values[node.args[0]], values[node.args[2]], builder.block
+    holds = builder.bitcast(mask, ir.IntType(lanes))
+    with builder.if_then(builder.icmp_unsigned("!=", holds, holds.type(0)), likely=False):
+        _append(builder, schedule([node]), values, lanes)
+        inside = builder.block
+    merged = builder.phi(usual.type)
+    merged.add_incoming(usual, before)
+    merged.add_incoming(values[node], inside)
+    return merged
+
+
+def emit(builder: Value, graph: Graph, inputs: Sequence[Value], lanes: int = 1) -> list[Value]:
+    """Append the graph's instructions, and return its outputs. It may end in a new block."""
+    values = dict(zip(graph.inputs, inputs, strict=True))
+    nodes, always = schedule(graph.outputs), set(graph.outputs)
+    for node in reversed(nodes):
+        if node in always:
+            always.update(node.args[::2] if node.value == "rarely" else node.args)
+    _append(builder, [node for node in nodes if node in always], values, lanes)
     return [values[output] for output in graph.outputs]
 
 

@@ -86,7 +86,7 @@ _SMOOTH: dict[str, Callable[..., tuple[Any, ...]]] = {
     "divide": lambda a, b: (
         a / b,
         Slope(1 / b) if _is_moderate(b) else _ratio(1, b),
-        _ratio(-a, b) / Slope(b),
+        -_ratio(a, b) / Slope(b),
     ),
     "power": _power,
     "positive": lambda x: (x, 1),
@@ -213,7 +213,7 @@ def _gradient(recording: Recording, values: Sequence[Expr], by: int, grad: Expr 
         seeded = [Dual(v, seed if k == by else None) for k, v in enumerate(values)]
         return _forward(recording, seeded).tangent or zero
 
-    # Wide slopes cost time. They are for a formula with a quotient, a root, an exponential or a
+    # Wide slopes cost a check. They are for a formula with a quotient, a root, an exponential or a
     # logarithm, and then from its start, since such a step may undo any range before it.
     slope = derive(one)
     if slope.exponent is not None:

@@ -1,6 +1,7 @@
 """The numbers of the chain rule. A wide one has its own exponent, and so is never out of range.
 
-Scaling by powers of two is exact, so within the plain range both kinds round alike.
+Scaling by powers of two is exact, so within the plain range both kinds round alike. Wide
+steps are dear, so a wide number is also worked out plainly, and that serves wherever it can.
 """
 
 from __future__ import annotations
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 
 from .._formulas.elementary import clamp, exponent_field, power_of_two, rounder, tiny_product
 from .._formulas.graph import Expr, bits, constant, equal, fma, maximum, real, select
+from .two_ways import plainly_if_possible, two_ways
 
 #: The exponent of 0 in a sum. It is below all others.
 _LEAST = -(2.0**20)
@@ -34,7 +36,7 @@ class Slope:
         power = real(bits(self.digits) & ((2 * fmt.bias + 1) << fmt.mantissa))
         field = bits(clamp(power, 2.0 ** (1 - fmt.bias), 2.0 ** (fmt.bias - 1)))
         inverse = real(constant(2 * fmt.bias << fmt.mantissa, fmt, "bits") - field)
-        return self.digits * inverse, exponent_field(field)
+        return two_ways(self.digits, self.digits * inverse, "factor"), exponent_field(field)
 
     def widened(self) -> Slope:
         return Slope(*self._parts(), self.age)
@@ -46,14 +48,19 @@ class Slope:
         fmt = self.digits.fmt
         exponent = clamp(self.exponent, 2 - 2 * fmt.bias, 2 * fmt.bias - 2)
         half = fma(exponent, 0.5, rounder(fmt)) - rounder(fmt)
-        return tiny_product(self.digits * power_of_two(half), power_of_two(exponent - half))
+        wide = tiny_product(self.digits * power_of_two(half), power_of_two(exponent - half))
+        return plainly_if_possible(self.digits, wide)
 
     @property
     def is_zero(self) -> Expr:
         return equal(self.digits, 0)
 
     def zeroed(self, mask: Expr) -> Slope:
-        return Slope(select(mask, 0, self.digits), self.exponent, self.age)
+        """The mask must only hold where the digits are 0 anyway, or not finite."""
+        digits = select(mask, 0, self.digits)
+        if self.exponent is None:
+            return Slope(digits)
+        return Slope(two_ways(self.digits, digits), self.exponent, self.age)
 
     def where(self, mask: Expr, other: Slope) -> Slope:
         """This where the mask holds, else the other."""
@@ -81,7 +88,8 @@ class Slope:
         (a, i), (b, j) = self._parts(), other._parts()
         i, j = select(self.is_zero, _LEAST, i), select(other.is_zero, _LEAST, j)
         top, least = maximum(i, j), 1 - a.fmt.bias
-        a, b = a * power_of_two(maximum(i - top, least)), b * power_of_two(maximum(j - top, least))
+        a = two_ways(a, a * power_of_two(maximum(i - top, least)))
+        b = two_ways(b, b * power_of_two(maximum(j - top, least)))
         return _wide(a + b, top, max(self.age, other.age))
 
 

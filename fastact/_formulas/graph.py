@@ -167,6 +167,11 @@ def select(mask: Expr, a: Operand, b: Operand) -> Expr:
     return Expr("select", "real", mask.fmt, (mask, constant(a, mask.fmt), constant(b, mask.fmt)))
 
 
+def select_rarely(mask: Expr, a: Expr, b: Expr) -> Expr:
+    """`select`, where an emitter may skip the work for `a` if the mask holds in no lane."""
+    return Expr("select", "real", mask.fmt, (mask, a, b), "rarely")
+
+
 def bits(a: Expr) -> Expr:
     """The bits of a real, as an unsigned integer."""
     return apply("bits", a, kind="bits")
