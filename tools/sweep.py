@@ -1,9 +1,9 @@
 """Prove the error bounds of every function of one input, and of its derivative.
 
 Checks all 2^32 float32 inputs and 10^8 float64 inputs, on every backend, and rewrites the
-tables in docs/accuracy.md and the worst inputs in tests/accuracy/sweep.json. Each result is
+table in docs/accuracy.md and the worst inputs in tests/accuracy/sweep.json. Each result is
 saved as it comes, so an interrupted sweep goes on with --start. The exit status is 1 if a
-bound is broken or the backends differ.
+bound is broken, a monotone function decreases or the backends differ.
 """
 
 import argparse

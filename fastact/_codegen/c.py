@@ -59,7 +59,9 @@ def _operation(node: Expr, name: Callable[[Expr], str]) -> str:
     return f"{'u' if node.args[0].kind == 'bits' else 'v'}_{node.op}({', '.join(args)})"
 
 
-def statements(graph: Graph, sources: Sequence[str], targets: Sequence[str]) -> list[str]:
+def statements(
+    graph: Graph, sources: Sequence[str], targets: Sequence[str], reloading: bool = True
+) -> list[str]:
     """Return C that reads each used input from `sources`, and puts each output into `targets`.
 
     A target is a statement with `{}` for the value. All reads come before the first of them.
@@ -68,7 +70,7 @@ def statements(graph: Graph, sources: Sequence[str], targets: Sequence[str]) -> 
     given = dict(zip(graph.inputs, sources, strict=True))
     nodes = schedule(graph.outputs)
     uses = Counter(arg for node in nodes for arg in node.args)
-    crowded = sum(node.op == "const" for node in nodes) > _SPARE_REGISTERS
+    crowded = reloading and sum(node.op == "const" for node in nodes) > _SPARE_REGISTERS
     names: dict[Expr, str] = {}
     lines: list[str] = []
 
@@ -90,7 +92,8 @@ def statements(graph: Graph, sources: Sequence[str], targets: Sequence[str]) -> 
 
 
 def function(signature: str, graph: Graph, sources: Sequence[str], targets: Sequence[str]) -> str:
-    body = "".join(f"    {line}\n" for line in statements(graph, sources, targets))
+    """For a loop with nothing else in it, where the compiler places the constants well."""
+    body = "".join(f"    {line}\n" for line in statements(graph, sources, targets, reloading=False))
     return f"FA_INLINE void {signature} {{\n{body}}}\n"
 
 

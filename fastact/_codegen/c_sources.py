@@ -25,10 +25,10 @@ _UNITS = {
 UNROLL, _PORTABLE_UNROLL = 4, 2
 #: A formula that costs more than this is bound by arithmetic, not by memory.
 _HEAVY = 12
-#: Up to this cost, a float32 formula gains more from spare registers than from close interleaving.
-_SHORT = 20
+#: Up to this cost, a formula gains more from spare registers than from close interleaving.
+_SHORT = {32: 36, 64: 23}
 #: Up to this cost, a forward formula is compiled a second time, for its own format alone.
-_BRIEF = 32
+_BRIEF = {32: 32, 64: 24}
 
 
 def _loop_of(kernel: Kernel) -> Kernel:
@@ -52,7 +52,7 @@ def _instantiate(template: str, **macros: object) -> str:
 def _unrolled(graph: Graph, count: int) -> Graph:
     """The graph on `count` vectors at once. The copies of an input or output are adjacent."""
     bindings = [{x: symbol(x.fmt) for x in graph.inputs} for _ in range(count)]
-    short = graph.inputs[0].fmt.bits == 32 and cost(graph) <= _SHORT
+    short = cost(graph) <= _SHORT[graph.inputs[0].fmt.bits]
     copies = interleave(graph.outputs, bindings, thrifty=short)
     return Graph(
         [binding[x] for x in graph.inputs for binding in bindings],
@@ -76,7 +76,9 @@ def _elementwise(fmt: Format, unroll: int) -> Iterator[str]:
             DATA=len(kernel.data),
             PARAMETERS=len(kernel.parameters),
             OUTPUTS=kernel.outputs,
-            BRIEF=int(kernel.role == "forward" and _HEAVY < cost(block) / unroll <= _BRIEF),
+            BRIEF=int(
+                kernel.role == "forward" and _HEAVY < cost(block) / unroll <= _BRIEF[fmt.bits]
+            ),
         )
     yield f"#define LOOPS {', '.join(f'{kernel.name}_loop' for kernel in _LOOPS)}\n"
 

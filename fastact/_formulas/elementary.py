@@ -1,8 +1,8 @@
 """Exponentials and logarithms, in the pieces that the activations put together."""
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias
 
 from . import coefficients
 from .graph import (
@@ -23,6 +23,9 @@ INF = math.inf
 NAN = math.nan
 LN2 = math.log(2)
 LOG2E = 1 / LN2
+
+#: A way to evaluate a polynomial.
+Scheme: TypeAlias = Callable[[Expr, Sequence[float]], Expr]
 
 
 def headroom(fmt: Format) -> int:
@@ -63,6 +66,15 @@ def polynomial(x: Expr, rising: Sequence[float]) -> Expr:
     """Horner's rule, for coefficients in rising order."""
     total = constant(rising[-1], x.fmt)
     for coefficient in reversed(rising[:-1]):
+        total = fma(total, x, coefficient)
+    return total
+
+
+def monic_polynomial(x: Expr, rising: Sequence[float]) -> Expr:
+    """The same where the last is 1: an addition takes the place of the first fma."""
+    assert rising[-1] == 1
+    total = x + rising[-2]
+    for coefficient in reversed(rising[:-2]):
         total = fma(total, x, coefficient)
     return total
 
@@ -118,42 +130,32 @@ def reduce(x: Expr, offset: int = 0, low: Expr | None = None, magic: Expr | None
     return Reduced(n, fma(n, rest, r) if low is None else r + fma(n, rest, low), rounded)
 
 
-def expm1_reduced(r: Expr) -> Expr:
+def expm1_reduced(r: Expr, scheme: Scheme = polynomial) -> Expr:
     """e^r - 1."""
-    tail = polynomial(r, coefficients.EXPM1[r.fmt.bits])
+    tail = scheme(r, coefficients.EXPM1[r.fmt.bits])
     return fma(r * r, tail, r)
 
 
 def exp_reduced(r: Expr, factor: float = 1.0) -> Expr:
-    """e^r, times a power of two."""
+    """factor * e^r."""
     return polynomial(r, [factor * c for c in (1.0, 1.0, *coefficients.EXPM1[r.fmt.bits])])
-
-
-def r_coth_half(r: Expr) -> Expr:
-    """r coth(r / 2), which is even and close to 2."""
-    return polynomial(r * r, (2.0, *coefficients.COTH[r.fmt.bits]))
 
 
 def exp_ratio(r: Expr) -> tuple[Expr, Expr]:
     """e^r as (above, below): half the work of a polynomial, for formulas that divide anyway.
 
-    `above` is made from the rounded `below`, so that most of that rounding cancels.
+    It is (c + r) / (c - r) for c = r coth(r / 2), which is even. `above` is made from the rounded
+    `below`, so that most of that rounding cancels.
     """
-    below = r_coth_half(r) - r
+    below = polynomial(r * r, (2.0, *coefficients.COTH[r.fmt.bits])) - r
     return fma(r, 2, below), below
-
-
-def times_exp(factor: Operand, reduced: Reduced, q: Expr | None = None) -> Expr:
-    """factor * e^x * 2^offset, with one rounding. `q` is expm1_reduced(r), if already known."""
-    q = expm1_reduced(reduced.r) if q is None else q
-    return fma(factor, q, factor) * reduced.scale
 
 
 def decay(x: Expr, factor: float = 1.0) -> Expr:
     """factor * e^x for x <= 0 and a factor near 1."""
     room = headroom(x.fmt)
     reduced = reduce(maximum(-vanishing(x.fmt) - 1, x), room)
-    return tiny_product(exp_reduced(reduced.r) * reduced.scale, factor * 2.0**-room)
+    return tiny_product(exp_reduced(reduced.r, factor * 2.0**-room), reduced.scale)
 
 
 def reduce_deeply(x: Expr) -> tuple[Expr, Expr, Expr]:
@@ -163,24 +165,18 @@ def reduce_deeply(x: Expr) -> tuple[Expr, Expr, Expr]:
     `tail` is 1 as long as e^x counts beside 1.
     """
     fmt = x.fmt
-    reduced = reduce(maximum(-2 * (fmt.bias + fmt.mantissa + 1) * LN2, x))
+    reduced = reduce(maximum(-2 * (fmt.bias + fmt.mantissa + 1) * LN2, x), 2 * fmt.bias)
     half = fma(reduced.n, 0.5, rounder(fmt, fmt.mantissa + 3))
     tail = bits(to_power(minimum(half, rounder(fmt))))
-    head = (bits(reduced.scale) + (2 * fmt.bias << fmt.mantissa)) - (tail + tail)
+    head = bits(reduced.scale) - (tail + tail)  # The offset stands for their two biases.
     return reduced.r, real(head), real(tail)
 
 
-def expm1_negative(x: Expr) -> Expr:
+def expm1_negative(x: Expr, scheme: Scheme = polynomial) -> Expr:
     """e^x - 1 for x <= 0."""
     reduced = reduce_roughly(maximum(-saturating(x.fmt), x))
     scale = reduced.scale
-    return fma(scale, expm1_reduced(reduced.r), scale - 1)
-
-
-def twice_atanh(s: Expr, table: dict[int, tuple[float, ...]]) -> Expr:
-    """log((1 + s) / (1 - s)), in the range that `table` was fitted to."""
-    z = s * s
-    return fma(s, z * polynomial(z, table[s.fmt.bits]), s + s)
+    return fma(scale, expm1_reduced(reduced.r, scheme), scale - 1)
 
 
 def plus_ln2_times(k: Expr, small: Expr) -> Expr:

@@ -22,7 +22,7 @@ _GATES = {
     "swiglu": (self_gated.silu, self_gated.silu_with_grad),
     "geglu": (self_gated.gelu, self_gated.gelu_with_grad),
     "geglu_tanh": (self_gated.gelu_tanh, self_gated.gelu_tanh_with_grad),
-    "_sigmoid_gate": (sigmoids.sigmoid, sigmoids.sigmoid_with_grad),
+    "_sigmoid_gate": (sigmoids.sigmoid_factor, sigmoids.sigmoid_with_grad),
 }
 
 

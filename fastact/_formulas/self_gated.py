@@ -8,20 +8,16 @@ import math
 
 from . import coefficients
 from .elementary import (
-    Reduced,
-    exp_ratio,
+    exp_reduced,
     expm1_reduced,
-    headroom,
+    monic_polynomial,
     polynomial,
-    reduce,
-    rounder,
     saturating,
-    times_exp,
     tiny_product,
-    to_power,
     vanishing,
 )
-from .graph import Expr, Format, bits, fma, maximum, minimum, real, select
+from .graph import Expr, Format, bits, constant, fma, maximum, minimum, real, select
+from .logistic import Split, lift, logistic, split, split_product, split_square, stretched
 
 
 def _reach(fmt: Format) -> float:
@@ -29,38 +25,26 @@ def _reach(fmt: Format) -> float:
     return vanishing(fmt) + 7
 
 
-def _over_one_plus_exp(x: Expr, reduced: Reduced) -> Expr:
-    """x / (1 + e^v), for v reduced. Powers of two that e^v has no room for are taken from x."""
-    held = to_power(minimum(reduced.rounded, rounder(x.fmt, headroom(x.fmt))))
-    lowered = real(bits(x) - (bits(reduced.scale) - bits(held)))
-    above, below = exp_ratio(reduced.r)
-    return tiny_product(lowered, below / fma(above, held, below))
-
-
 def _mirrored(x: Expr, left: Expr) -> Expr:
-    """f'(x), given f'(-|x|) * 2^headroom, for an f with f(x) - f(-x) = x."""
-    left = tiny_product(left, 2.0 ** -headroom(x.fmt))
+    """f'(x), given f'(-|x|), for an f with f(x) - f(-x) = x."""
     return select(x < 0, left, 1 - left)
 
 
-def _sigmoid_gated(x: Expr, reduced: Reduced, a: Expr, slope: Expr | None) -> tuple[Expr, Expr]:
-    """x sigmoid(v(x)) and its derivative, given -v(a) reduced and v'(a) if not 1, for a = |x|."""
-    lower = 2.0 ** -headroom(x.fmt)
-    q = expm1_reduced(reduced.r)
-    e = times_exp(lower, reduced, q)
-    value = fma(times_exp(a / (e + 1), reduced, q), -lower, maximum(-0.0, x))
-    rise = (e + 1) - a if slope is None else fma(-a, slope, e + 1)
-    return value, _mirrored(x, times_exp(rise / fma(e, e + 2, 1), reduced, q))
-
-
-def silu(x: Expr) -> Expr:
-    x = maximum(-_reach(x.fmt), x)
-    return _over_one_plus_exp(x, reduce(-minimum(saturating(x.fmt), x)))
+def _less_shortfall(x: Expr, lifted: Expr) -> Expr:
+    """Such an f itself, given -f(-|x|) * lift."""
+    return fma(lifted, -1 / lift(x.fmt), maximum(-0.0, x))
 
 
 def silu_with_grad(x: Expr) -> tuple[Expr, Expr]:
-    a = minimum(_reach(x.fmt), abs(x))
-    return _sigmoid_gated(x, reduce(-a, headroom(x.fmt)), a, None)
+    """At -a the derivative is s (1 - a (1 - s)), for s = sigmoid(-a)."""
+    a, lower = minimum(_reach(x.fmt), abs(x)), 1 / lift(x.fmt)
+    lesser = logistic(split(a, -1))
+    bracket = fma(a, fma(lesser, lower**2, -lower), lower)
+    return _less_shortfall(x, a * lesser), _mirrored(x, tiny_product(lesser, bracket))
+
+
+def silu(x: Expr) -> Expr:
+    return silu_with_grad(x)[0]
 
 
 def silu_grad(x: Expr) -> Expr:
@@ -73,10 +57,11 @@ def _mish_parts(x: Expr) -> tuple[Expr, Expr, Expr]:
     tanh(softplus(x)) = e / (1 + e (1 - 1 / (e + 2))), a form that damps every rounding but two.
     `lost` is in place in an exponent field, and is 0 as long as e counts beside 1.
     """
-    reduced = reduce(x)
-    held = to_power(maximum(reduced.rounded, rounder(x.fmt, -x.fmt.mantissa - 12)))
-    e = fma(held, expm1_reduced(reduced.r), held)
-    return e, e / fma(e, 1 - 1 / (e + 2), 1), bits(held) - bits(reduced.scale)
+    exponent = split(x, 1)
+    held = exponent.held(-x.fmt.mantissa - 12)
+    lost = (bits(held.rounded) - bits(exponent.rounded)) << x.fmt.mantissa
+    e = held.times_power(exp_reduced(exponent.r))
+    return e, e / fma(e, 1 - 1 / (e + 2), 1), lost
 
 
 def mish(x: Expr) -> Expr:
@@ -96,61 +81,78 @@ def mish_grad(x: Expr) -> Expr:
     return tiny_product(real(bits(bracket) - lost), factor)
 
 
-def _gaussian_tail(x: Expr) -> tuple[Expr, Reduced, Expr]:
-    """Return (a, -a^2/2 reduced, d) with a = |x| and Phi(-a) = e^(-a^2/2) / d.
+def _gaussian_tail(x: Expr) -> tuple[Expr, Split, Expr]:
+    """Return (a, -a^2/2 split, d) with a = |x| and Phi(-a) = 2 e^(-a^2/2) / (lift * d).
 
-    d = 2 + a (sqrt(2 pi) - k(a)), where the fitted fraction k is only a correction.
+    lift * d = 4 + 2a (sqrt(2 pi) - k(a)), where the fitted fraction k is only a correction.
     """
-    fmt = x.fmt
+    fmt, lower = x.fmt, 2 / lift(x.fmt)
     a = minimum(coefficients.GELU_REACH[fmt.bits][0], abs(x))
-    half = a * -0.5
-    high = half * a
-    reduced = reduce(high, headroom(fmt), low=fma(half, a, -high))
-    above = polynomial(a, coefficients.GELU_ABOVE[fmt.bits])
-    below = polynomial(a, coefficients.GELU_BELOW[fmt.bits])
-    return a, reduced, fma(a, coefficients.ROOT_TWO_PI[fmt.bits][0] - above / below, 2)
+    exponent = split_square(a)
+    above = monic_polynomial(a, coefficients.GELU_ABOVE[fmt.bits])
+    below = monic_polynomial(a, coefficients.GELU_BELOW[fmt.bits])
+    root, factor = coefficients.GELU_FACTORS[fmt.bits]
+    # No sweep can prove float64, so there most of the slope is kept out of its rounding.
+    whole = fmt.pick(0, 2)
+    d = fma(a, fma(above / below, -factor * lower, (root - whole) * lower), 2 * lower)
+    return a, exponent, fma(a, whole * lower, d) if whole else d
+
+
+def _fall(r: Expr) -> Expr:
+    """2 - 2 e^(-r/2)."""
+    return fma(r * r, polynomial(r, stretched(coefficients.EXPM1[r.fmt.bits], -0.5, -0.5)), r)
 
 
 def gelu(x: Expr) -> Expr:
     """max(x, 0) - a Phi(-a)."""
-    a, reduced, d = _gaussian_tail(x)
-    return fma(times_exp(a, reduced) / d, -(2.0 ** -headroom(x.fmt)), maximum(-0.0, x))
+    a, exponent, d = _gaussian_tail(x)
+    below = exponent.over_power(d)
+    return _less_shortfall(x, fma(-a, _fall(exponent.r), a + a) / below)
 
 
 def gelu_grad(x: Expr) -> Expr:
-    a, reduced, d = _gaussian_tail(x)
-    return _mirrored(x, times_exp(fma(a, -1 / math.sqrt(2 * math.pi), 1 / d), reduced))
+    a, exponent, d = _gaussian_tail(x)
+    lower = 1 / lift(x.fmt)
+    bracket = fma(a, -0.5 / math.sqrt(2 * math.pi) * lower, lower**2 / d)
+    gaussian = exponent.times_power(fma(_fall(exponent.r), -1 / lower, 2 / lower))
+    return _mirrored(x, tiny_product(gaussian, bracket))
 
 
 def gelu_with_grad(x: Expr) -> tuple[Expr, Expr]:
     return gelu(x), gelu_grad(x)  # What these share is computed just once.
 
 
-def _gelu_tanh_exponent(x: Expr, offset: int = 0) -> tuple[Reduced, Expr, Expr]:
-    """Return -x w reduced, and w = c1 + c3 x^2 in two parts. The tanh form is x sigmoid(x w).
+def _gelu_tanh_exponent(x: Expr) -> tuple[Expr, Split, Expr]:
+    """Return (a, -v split, dv/da), for a = |x| and v = c a (k + a^2). The form is x sigmoid(v).
 
-    x w reaches 800, so it needs ten more bits than the format has.
+    v reaches 800, so k + a^2 needs ten more bits than the format has.
     """
-    c1, c1_low = coefficients.GELU_TANH_LINEAR[x.fmt.bits]
-    c3, c3_low = coefficients.GELU_TANH_CUBIC[x.fmt.bits]
-    square = x * x
-    w = fma(square, c3, c1)
-    w_low = fma(square, c3, c1 - w)  # c1 is so short that c1 - w is exact.
-    w_low = w_low + fma(fma(x, x, -square), c3, fma(square, c3_low, c1_low))
-    v = x * w
-    return reduce(-v, offset, low=fma(-x, w_low, fma(-x, w, v))), w, w_low
+    fmt = x.fmt
+    a = minimum(fmt.pick(11, 22), abs(x))
+    k, k_low = coefficients.GELU_TANH_LINEAR[fmt.bits]
+    rate, _, excess = rates = coefficients.GELU_TANH_RATE[fmt.bits]
+    w = fma(a, a, k)
+    lost = fma(a, a, k - w)  # k is so short that k - w is exact.
+    rest = fma(lost, rate + excess, fma(w, excess, k_low * (rate + excess)))
+    exponent = split_product(a, w, rest, rates)
+    return a, exponent, fma(w, -3 * rate, fma(rest, -3, -4 * math.sqrt(2 / math.pi)))
 
 
 def gelu_tanh(x: Expr) -> Expr:
-    x = maximum(x.fmt.pick(-11, -22), x)
-    return _over_one_plus_exp(x, _gelu_tanh_exponent(minimum(x.fmt.pick(6, 7.5), x))[0])
+    a, exponent, _ = _gelu_tanh_exponent(x)
+    return _less_shortfall(x, a * logistic(exponent))
 
 
 def gelu_tanh_with_grad(x: Expr) -> tuple[Expr, Expr]:
-    a = minimum(x.fmt.pick(11, 22), abs(x))
-    reduced, w, w_low = _gelu_tanh_exponent(a, headroom(x.fmt))
-    c1 = sum(coefficients.GELU_TANH_LINEAR[x.fmt.bits])
-    return _sigmoid_gated(x, reduced, a, fma(w, 3, fma(w_low, 3, -2 * c1)))
+    """At -a the derivative is e (1 + e - a v') / (1 + e)^2. By `logistic` it would pass 6 ULP."""
+    a, exponent, slope = _gelu_tanh_exponent(x)
+    up, q = lift(x.fmt), expm1_reduced(exponent.r)
+    power = exponent.times_power(constant(up, x.fmt))
+    e = fma(power, q, power)
+    total = fma(e, 1 / up, 1)
+    bracket = fma(-a, slope, total) / fma(e, fma(e, 1 / up, 2), up)
+    left = tiny_product(fma(bracket, q, bracket), power)
+    return _less_shortfall(x, a * e / total), _mirrored(x, left)
 
 
 def gelu_tanh_grad(x: Expr) -> Expr:

@@ -45,7 +45,7 @@ def test_the_published_table_is_complete_and_passes():
     results = report.load()
     assert {(r.name, r.dtype) for r in results} == {(n, d) for n in NAMES for d in FULL}
     assert all(result.passed for result in results)
-    assert report.tables(results) in report.PAGE.read_text(encoding="utf-8")
+    assert report.table(results) in report.PAGE.read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("dtype", FULL)
@@ -80,6 +80,21 @@ def test_one_planted_fault_is_found(fault, dtype):
         assert result.differences["auto"] == 1
     else:
         assert result.worst_input == victim
+
+
+@pytest.mark.parametrize("start", [0x3F801, 0xBF801, 0x20000, 0xA0000, 0x7E000])
+def test_one_step_down_fails_a_monotone_function(start):
+    """Also where it is level, and at the end of a run, from where no step leads back."""
+    runs = float32_runs().take(np.array([start]))
+
+    def kernel(x):
+        y = fastact.sigmoid(x)
+        y[:, -1] = np.nextafter(y[:, -2], -x[:, -1] * np.inf)
+        return y
+
+    result = sweep("sigmoid", runs, BEST, kernel=kernel)
+    assert (result.wrong_steps, result.passed) == (1, False)
+    assert result.error < 3
 
 
 def test_steps_against_monotonicity_are_counted():

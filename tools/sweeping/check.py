@@ -17,6 +17,8 @@ NAMES = [
     for name, kernel in KERNELS.items()
     if kernel.function.has_grad and "grad" not in kernel.data
 ]
+#: These never decrease, so one wrong-way step fails the sweep.
+MONOTONE = ("sigmoid", "logit")
 #: c-portable may have no fma instruction, so it is compared on one run in this many.
 PORTABLE_STRIDE = 257
 
@@ -42,7 +44,8 @@ class Result:
 
     @property
     def passed(self) -> bool:
-        return self.error <= ulp_bound(self.name) and not any(self.differences.values())
+        ordered = self.name not in MONOTONE or not self.wrong_steps
+        return ordered and self.error <= ulp_bound(self.name) and not any(self.differences.values())
 
 
 def parameters_of(name: str) -> list[float]:
@@ -96,6 +99,12 @@ class _Sweep:
         self.result.least = min(self.result.least, float(least))
         self.result.greatest = float(got.max(initial=self.result.greatest))
 
+    def direction(self, runs: Runs, seen: Array) -> Array:
+        """How the function moves along each run. A monotone one is not excused where level."""
+        if self.result.name not in MONOTONE:
+            return seen
+        return np.where(np.signbit(runs.values(np.array([0]))), -1, 1).astype(seen.dtype)
+
     def note_steps(self, count: int, sizes: Array) -> None:
         self.result.wrong_steps += count
         self.result.largest_wrong_step = float(sizes.max(initial=self.result.largest_wrong_step))
@@ -104,6 +113,7 @@ class _Sweep:
         result = self.result
         nodes = runs.values(estimate.NODES * (runs.length - 1))
         fits = estimate.fit(target(result.name, nodes, *self.parameters), self.dtype)
+        fits = fits._replace(direction=self.direction(runs, fits.direction[:, None])[:, 0])
         along = np.linspace(0, 1, runs.length)
         found = np.zeros((runs.starts.size, 3))
         for first, piece in _pieces(runs, _CACHED_ELEMENTS):
@@ -115,7 +125,7 @@ class _Sweep:
         for _, piece in _pieces(runs.take(~fits.trusted), _CACHED_ELEMENTS):
             got, wanted = self.measure(piece)
             steps = np.diff(got) / ulp_of(wanted.scale[:, 1:], self.dtype)
-            wrong = steps * np.sign(np.diff(wanted.value)) < 0
+            wrong = steps * self.direction(piece, np.sign(np.diff(wanted.value))) < 0
             self.note_steps(int(wrong.sum()), np.abs(steps[wrong]))
 
         # An estimate only nominates: the error that is reported comes from the reference.

@@ -1,4 +1,4 @@
-"""Keep the results of the sweep: as data that the tests replay, and as tables in the docs."""
+"""Keep the results of the sweep: as data that the tests replay, and as a table in the docs."""
 
 import json
 from dataclasses import asdict
@@ -15,8 +15,9 @@ PAGE = _ROOT / "docs" / "accuracy.md"
 _BEGIN, _END = "<!-- tools/sweep.py: begin -->\n", "<!-- tools/sweep.py: end -->\n"
 
 _HEADER = (
-    "| Function | Bound | Largest error | At x | Range | Wrong-way steps (largest) | Same bits |\n"
-    "|---|--:|--:|--:|---|--:|---|"
+    "| Function | Bound | float32: error | At x | Range | Wrong-way steps (largest) |"
+    " float64: error | At x | Range | Wrong-way steps (largest) | Same bits |\n"
+    "|---|--:|--:|--:|---|--:|--:|--:|---|--:|---|"
 )
 
 
@@ -52,14 +53,17 @@ def load() -> list[Result]:
     return [Result(**entry) for entry in entries]
 
 
-def tables(results: list[Result]) -> str:
-    """Return one table for each dtype."""
-    lines = []
-    for dtype in sorted({result.dtype for result in results}):
-        chosen = [result for result in results if result.dtype == dtype]
-        backends = ", ".join(f"`{name}`" for name in chosen[0].differences)
-        lines += ["", f"### {dtype}", "", f"{chosen[0].inputs:,} inputs each, on {backends}.", ""]
-        lines += [_HEADER, *(f"| {' | '.join(_cells(result))} |" for result in chosen)]
+def table(results: list[Result]) -> str:
+    """Return a row for each function, with both dtypes in it."""
+    lines, cells = [""], {(result.name, result.dtype): _cells(result) for result in results}
+    for dtype, result in {result.dtype: result for result in results}.items():
+        backends = ", ".join(f"`{name}`" for name in result.differences)
+        lines.append(f"- {dtype}: {result.inputs:,} inputs each, on {backends}.")
+    lines += ["", _HEADER]
+    for name in dict.fromkeys(result.name for result in results):
+        single, double = (cells.get((name, dtype), [""] * 7) for dtype in ("float32", "float64"))
+        same = single[6] if single[6] == double[6] else f"{single[6]}; {double[6]}"
+        lines.append(f"| {' | '.join([*single[:6], *double[2:6], same])} |")
     return "\n".join([*lines, "", ""])
 
 
@@ -70,4 +74,4 @@ def record(result: Result) -> None:
     entries = ",\n".join(json.dumps(asdict(entry)) for entry in results)
     DATA.write_text(f"[\n{entries}\n]\n", encoding="utf-8")
     before, rest = PAGE.read_text(encoding="utf-8").split(_BEGIN)
-    PAGE.write_text(before + _BEGIN + tables(results) + rest[rest.index(_END) :], encoding="utf-8")
+    PAGE.write_text(before + _BEGIN + table(results) + rest[rest.index(_END) :], encoding="utf-8")

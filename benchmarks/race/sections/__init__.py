@@ -20,6 +20,7 @@ from . import (
     row_costs,
     rows,
     sizes,
+    smooth,
     startup,
     threads,
     training,
@@ -35,6 +36,7 @@ class Section(NamedTuple):
 SECTIONS = {
     "elementwise": Section(elementwise.usual_size),
     "fresh": Section(elementwise.fresh_sizes),
+    "smooth": Section(smooth.functions),
     "log-arithmetic": Section(log_arithmetic.in_cache),
     "rows": Section(rows.in_cache),
     "large-rows": Section(rows.beyond_cache),
