@@ -44,6 +44,18 @@ def test_a_public_name_has_an_example_that_runs(name, tmp_path, monkeypatch):
     assert not doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test).failed
 
 
+@pytest.mark.parametrize("name", PUBLIC)
+def test_help_opens_with_a_signature_that_can_be_read(name):
+    signature = str(inspect.signature(PUBLIC[name]))
+    assert "numpy." not in signature
+    assert len(signature) < 200
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_page_is_short(page):
+    assert len(page.read_text(encoding="utf-8").splitlines()) <= 200
+
+
 def program_of(page):
     """A page's Python blocks, each at its own line number, with blank lines for the prose."""
     text, program = page.read_text(encoding="utf-8"), ""

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from fastact._bench.reference import ulp_bound
-from sweeping.check import NAMES, Result
+from sweeping.check import NAMES, PORTABLE_STRIDE, Result
 
 _ROOT = Path(__file__).resolve().parents[2]
 DATA = _ROOT / "tests" / "accuracy" / "sweep.json"
@@ -53,12 +53,18 @@ def load() -> list[Result]:
     return [Result(**entry) for entry in entries]
 
 
+def _coverage(result: Result) -> str:
+    first, *others = result.differences
+    whole = ", ".join(f"`{name}`" for name in [first, *(b for b in others if b != "c-portable")])
+    part = f" `c-portable` is compared on 1/{PORTABLE_STRIDE} of them." * ("c-portable" in others)
+    return f"{result.inputs:,} inputs each, on {whole}.{part}"
+
+
 def table(results: list[Result]) -> str:
     """Return a row for each function, with both dtypes in it."""
     lines, cells = [""], {(result.name, result.dtype): _cells(result) for result in results}
     for dtype, result in {result.dtype: result for result in results}.items():
-        backends = ", ".join(f"`{name}`" for name in result.differences)
-        lines.append(f"- {dtype}: {result.inputs:,} inputs each, on {backends}.")
+        lines.append(f"- {dtype}: {_coverage(result)}")
     lines += ["", _HEADER]
     for name in dict.fromkeys(result.name for result in results):
         single, double = (cells.get((name, dtype), [""] * 7) for dtype in ("float32", "float64"))
