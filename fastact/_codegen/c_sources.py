@@ -26,7 +26,7 @@ UNROLL, _PORTABLE_UNROLL = 4, 2
 #: A formula that costs more than this is bound by arithmetic, not by memory.
 _HEAVY = 12
 #: Up to this cost, a formula gains more from spare registers than from close interleaving.
-_SHORT = {32: 36, 64: 23}
+_SHORT = {32: 34, 64: 23}
 #: Up to this cost, a forward formula is compiled a second time, for its own format alone.
 _BRIEF = {32: 32, 64: 24}
 
