@@ -113,8 +113,8 @@ def gelu(x: Expr) -> Expr:
 def gelu_grad(x: Expr) -> Expr:
     a, exponent, d = _gaussian_tail(x)
     lower = 1 / lift(x.fmt)
-    bracket = fma(a, -0.5 / math.sqrt(2 * math.pi) * lower, lower**2 / d)
     gaussian = exponent.times_power(fma(_fall(exponent.r), -1 / lower, 2 / lower))
+    bracket = fma(a, -0.5 / math.sqrt(2 * math.pi) * lower, lower**2 / d)
     return _mirrored(x, tiny_product(gaussian, bracket))
 
 
