@@ -115,6 +115,7 @@ static FA_APART bool run_loss(fa_binding *binding, fa_row_call *call, const fa_r
     if (ran && loss.reduction) {
         const double grad = PyFloat_AsDouble(roles[FA_ROW_GRAD]);
         fa_put(&factor, size, grad ? grad / divisor : 0);
+        ran = !grad || (size == 4 ? isnormal(factor.single) : isnormal(factor.twice));
         fa_bind(operands, FA_ROW_GRAD, &factor, working, 0, NULL, NULL, 0);
     }
     fa_bind(operands, FA_LABELS, labels, FA_INT64, ndim, NULL, NULL, 0);

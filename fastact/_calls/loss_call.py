@@ -95,11 +95,18 @@ class LossCall:
         single = self.reduction != "none" or not grad.ndim
         factor = grad.reshape(()) if single else rows.per_row(grad, "grad")
         if wants_gradient and self.reduction == "mean":
+            limits, size = np.finfo(working), abs(factor.astype(FLOAT64) / divisor)
+            if self.labels is not None and factor and not limits.tiny <= size <= limits.max:
+                # A mean is the same with all weights scaled, and this brings grad / divisor back.
+                divisor, exponent = np.frexp(divisor / 2)
+                self.weight = np.ldexp(self.weight.astype(FLOAT64), -exponent)
+                divisor *= 2
             factor = np.where(factor == 0, 0, factor.astype(FLOAT64) / divisor)
+        factor = np.array(factor, working)  # A copy, because `out` may overlap it.
         gradient = self._room(out) if wants_gradient else None
         losses = np.zeros(self.row_shape, working)
         if math.prod(rows.shape):
-            self._fill(np.asarray(factor, working), losses, gradient)
+            self._fill(factor, losses, gradient)
         if out is not None:
             gradient = out if np.may_share_memory(gradient, out) else deliver(gradient, out)
         elif gradient is not None:

@@ -96,7 +96,7 @@ class RowCall:
     def _run(self, out: Array | None) -> list[Any] | None:
         """Returns None if `out` cannot be written while the inputs are read."""
         x = self.operands["x"]
-        if not extension.lib or (x.dtype != self.dtype and not row_core.moves(x, self.dtype)):
+        if not extension.lib or not row_core.moves(x, self.dtype):
             return self._run_in_steps(out)
         roles: dict[str, Any] = dict.fromkeys(ROLES) | self.operands
         if "labels" in self.operands and len(self.rows.axes) > 1:  # C counts through them in order.

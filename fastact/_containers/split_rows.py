@@ -86,7 +86,9 @@ class Tasks(NamedTuple):
     @np.errstate(all="ignore")
     def merge(self, summaries: Array, axis: Any, keepdims: bool) -> Array:
         axes, shape = self.rows.axes, Geometry(summaries.shape, self.rows.axes).row_shape()
-        parts = np.moveaxis(summaries, axes, range(len(axes))).reshape(-1, *shape)
+        parts = np.moveaxis(summaries, axes, range(len(axes))).reshape(
+            Geometry(summaries.shape, axes).length, *shape
+        )
         merged: Array = parts[0].copy()
         merged["slots"] = self.steps.merge(list(parts["slots"]), merged["temperature"])
         merged["picked"] = parts["picked"].sum(0)  # All but one are 0.

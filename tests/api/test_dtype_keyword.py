@@ -104,3 +104,11 @@ def test_in_jitted_code():
         assert_same_bits(*pair)
     with pytest.raises(numba.TypingError, match="16-bit"):
         numba.njit(lambda x: fastact.tanh(x, dtype="float16"))(1.0)
+
+
+@pytest.mark.parametrize("name", ["softmax", "logsumexp", "layer_norm", "rms_norm"])
+def test_a_large_unaligned_array_that_has_the_dtype(name):
+    x = np.zeros(200, [("id", "u1"), ("values", "f4", 384)])["values"]
+    x[...] = np.random.default_rng(0).normal(size=x.shape)
+    function = getattr(fastact, name)
+    np.testing.assert_array_equal(function(x, axis=1, dtype="f4"), function(x.copy(), axis=1))

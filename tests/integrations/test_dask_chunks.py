@@ -62,3 +62,9 @@ def test_the_core_and_python_drive_a_chunk_alike(shape, width, dtype, monkeypatc
     monkeypatch.setattr(row_core, "run", lambda *_: False)
     for pair in zip(da.compute(*results, scheduler="sync"), wanted, strict=True):
         assert_same_bits(*pair)
+
+
+def test_no_rows_whose_entries_would_span_chunks():
+    x = da.ones((5, 4), chunks=2)[5:]
+    assert fastact.log_softmax(x).compute().shape == (0, 4)
+    assert fastact.logsumexp(x, 1).compute().shape == (0,)

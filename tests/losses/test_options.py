@@ -257,3 +257,19 @@ def test_a_bad_argument_is_named_and_leaves_out_alone(error, message, options):
     with pytest.raises(error, match=message):
         loss_of(X, **{"labels": LABELS, "return_grad": True, "out": out} | options)
     assert (out == 7).all()
+
+
+@pytest.mark.parametrize("options", [{"where": np.ones(300, bool)}, {"label_smoothing": 0.1}])
+def test_grad_may_lie_in_out(options):
+    x, labels = rng.normal(size=(300, 300)), np.zeros(300, int)
+    wanted = backward(x[::-1, 0].copy(), x, labels, **options)
+    assert_same_bits(backward(x[::-1, 0], x, labels, out=x, **options), wanted)
+
+
+@pytest.mark.parametrize("smoothing", [0.0, 0.25])
+@pytest.mark.parametrize(("grad", "weight"), [(65536.0, 1e-35), (1e-10, 1e35), (3e38, 0.1)])
+def test_a_mean_does_not_depend_on_the_weights_scale(grad, weight, smoothing):
+    options = {"weight": [weight] * 2, "label_smoothing": smoothing, "reduction": "mean"}
+    pull = grad * (1 / (1 + np.exp(-1)) - smoothing / 2)
+    got = backward(grad, np.float32([[0, 1]]), [0], **options)
+    np.testing.assert_allclose(got, [[-pull, pull]], 1e-6)
