@@ -41,7 +41,7 @@ class BuildCore(build_ext):
         self.compiler.cc = clang
         ext.extra_compile_args = [f"/clang:{flag}" for flag in flags]
 
-    def build_extension(self, ext: Extension) -> None:
+    def compile_core(self, ext: Extension) -> None:
         generated = Path("build/generated")  # As in library.mk, so that ccache serves both.
         sources = [*recipe["generate"](generated), *sorted(GLUE.glob("*.c"))]
         ffi = cffi.FFI()
@@ -65,6 +65,10 @@ class BuildCore(build_ext):
             )
             return objects[0]
 
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            ext.extra_objects = list(pool.map(compile_one, sources))
+
+    def build_extension(self, ext: Extension) -> None:
         target = Path(self.get_ext_fullpath(ext.name))
         reason = target.with_name("_build_failure.txt")
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -72,8 +76,7 @@ class BuildCore(build_ext):
             stale.unlink(missing_ok=True)
         try:
             self.set_compiler_up(ext)
-            with ThreadPoolExecutor(os.cpu_count()) as pool:
-                ext.extra_objects = list(pool.map(compile_one, sources))
+            self.compile_core(ext)
             super().build_extension(ext)
         except (BaseError, CCompilerError) as error:
             reason.write_text(str(error))
