@@ -8,6 +8,7 @@ from numpy import inf, nan
 from numpy.testing import assert_array_equal
 
 import fastact
+from fastact._bench.reference import measurable
 
 from . import samples
 from .samples import FULL, HALF
@@ -47,6 +48,8 @@ def test_hard_pairs(name, dtype):
 @pytest.mark.parametrize("dtype", FULL)
 @pytest.mark.parametrize("name", SUMS)
 def test_the_reference_on_hard_pairs(name, dtype):
+    if not measurable(dtype):
+        pytest.skip("long double is no wider than float64 here")
     a, b = hard_pairs(name, dtype, 60)
     promise = reference.elementwise(name, a, b)
     with mp.workprec(1500):
