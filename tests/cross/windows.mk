@@ -34,14 +34,14 @@ windows-install: windows-wheel
 	$(WINE_INSTALL) --no-deps build/windows-wheel/*.whl
 	$(WINE_PYTHON) -m fastact info | grep 'chosen *c-avx'
 
-windows: windows-digest windows-accuracy windows-api windows-processes
+windows: windows-api windows-processes windows-digest windows-accuracy
 
 windows-accuracy windows-api: windows-%: windows-install
-	$(WINE_PYTHON) $(PYTEST) --cases 2 $(TESTS)/$*
+	$(WINE_PYTHON) $(PYTEST) --cases 4 $(TESTS)/$*
 
 windows-processes: windows-install
 	$(WINE_PYTHON) $(PYTEST) $(addprefix $(TESTS)/,processes/test_pool.py processes/test_start.py \
-		embedding/test_table.py)
+		processes/test_loops.py embedding/test_table.py) -k 'not neither_the_cpu'
 
 windows-digest: windows-install
 	$(PYTHON) tests/embedding/digest.py > build/windows/expected.txt
