@@ -48,6 +48,15 @@ test-versions: $(VENV)/pip.done ## Wheels on Python 3.10, 3.14 and free-threaded
 test-arm: $(VENV)/fastact.done $(VENV)/test.group ## The AArch64 wheel under QEMU
 	$(C_MAKE) -O -f tests/cross/pythons.mk arm
 
+wheel-windows: $(VENV)/build.group ## The Windows wheel, cross-built into build/windows-wheel
+	$(C_MAKE) -f tests/cross/windows.mk windows-wheel
+
+test-windows: $(VENV)/fastact.done $(VENV)/test.group ## The Windows wheel under Wine
+	$(C_MAKE) -O -f tests/cross/windows.mk windows
+
+bench-windows: $(VENV)/fastact.done $(VENV)/build.group ## Its speed beside Linux's
+	$(C_MAKE) -f tests/cross/windows.mk windows-bench
+
 asv-quick: $(VENV)/fastact.done $(VENV)/bench.group ## Each asv benchmark, once
 	$(BIN)/asv machine --yes
 	$(BIN)/asv run --python=same --quick --show-stderr
@@ -73,4 +82,4 @@ $(VENV)/pip.done:
 
 .NOTPARALLEL:
 .PHONY: run test lint library cross sanitizers bochs asv-quick help \
-	test-install test-huge test-versions test-arm
+	test-install test-huge test-versions test-arm wheel-windows test-windows bench-windows

@@ -24,7 +24,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15]
+        os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, windows-2025]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 60
     steps:
@@ -35,7 +35,7 @@ jobs:
           name: wheel-${{ matrix.os }}
           path: wheelhouse/*.whl
 
-  # MSVC cannot build the core, so this is the install that falls back on Numba.
+  # The install that falls back on Numba. The runner has clang-cl, so this takes it off the path.
   windows:
     runs-on: windows-2025
     timeout-minutes: 20
@@ -44,6 +44,8 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.13"
-      - run: pip install .
+      - run: |
+          $env:PATH = ($env:PATH -split ';' -notmatch 'llvm') -join ';'
+          pip install .
       - run: python -m fastact info && python -m fastact
         working-directory: ${{ runner.temp }}
