@@ -132,7 +132,7 @@ def test_an_elementwise_function_keeps_nulls_or_refuses():
 
 @pytest.mark.parametrize("name", ELEMENTWISE + ROWS)
 def test_long_double_is_handed_to_scipy(name, monkeypatch):
-    x = np.longdouble([1, 2]) / 3
+    x = (np.longdouble([1, 2]) / 3).astype("g")  # On Windows the quotient is a float64.
     wanted = getattr(scipy.special, name)(x)
     assert_array_equal(getattr(special, name)(x), wanted, strict=True)
     monkeypatch.setattr(scipy.special, name, getattr(special, name))
@@ -148,7 +148,8 @@ def test_complex_input_is_computed_or_refused_as_by_scipy():
         with pytest.raises(TypeError, match="complex"):
             getattr(special, name)(np.ma.array([1j, 2], mask=[0, 1]))
     assert_like_scipy("logsumexp", [1.0, 2.0], None, [1j, 1])
-    assert_like_scipy("expit", 0.5, dtype=np.longdouble)
+    if np.dtype(np.longdouble) != np.float64:  # Otherwise SciPy finds no loop either.
+        assert_like_scipy("expit", 0.5, dtype=np.longdouble)
     for name in ELEMENTWISE:
         with pytest.raises(TypeError, match="not supported for the input types"):
             getattr(special, name)(1j)
