@@ -25,7 +25,7 @@ class BuildCore(build_ext):
 
     def get_ext_filename(self, fullname: str) -> str:
         """setuptools would name a cross-built extension for the system that builds it."""
-        name: str = super().get_ext_filename(fullname)
+        name: str = super().get_ext_filename(fullname)  # type: ignore[no-untyped-call]
         return name.replace(".abi3.so", ".pyd") if self.plat_name.startswith("win") else name
 
     def set_compiler_up(self, ext: Extension) -> None:

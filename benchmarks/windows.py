@@ -14,7 +14,7 @@ import numpy as np
 
 import fastact
 
-PYTHONS = {"Linux": sys.executable, "Wine": Path(__file__).parents[1] / "tests/cross/wine-python"}
+PYTHONS = [Path(sys.executable), Path(__file__).parents[1] / "tests/cross/wine-python"]
 TURNS = 5
 #: Rows of 1,024 entries: in cache, and enough for two threads.
 SMALL, LARGE = 64, 4096
@@ -37,10 +37,7 @@ def measure() -> list[list[float]]:
 
 def compare() -> None:
     turns = [
-        [
-            json.loads(subprocess.check_output([python, __file__, "-"]))
-            for python in PYTHONS.values()
-        ]
+        [json.loads(subprocess.check_output([python, __file__, "-"])) for python in PYTHONS]
         for _ in range(TURNS)
     ]
     linux, wine = np.min(turns, axis=0)
