@@ -31,8 +31,8 @@ static void inner_loop(char **operands, const npy_intp *count, const npy_intp *s
                        void *data) {
     const fa_ufunc_loop *loop = data;
     const fa_kernel *kernel = loop->kernel;
+    const fa_float_mode mode = fa_enter_float_mode(); /* Compiling can raise flags too. */
     const int backend = fa_ready_backend(loop->kernel, loop->dtype, (size_t)*count);
-    const fa_float_mode mode = fa_enter_float_mode();
     for (npy_intp first = 0, some; backend >= 0 && first < *count; first += some) {
         char *at[FA_MAX_OPERANDS];
         for (int k = 0; k < kernel->data + kernel->parameters + kernel->outputs; k++)
