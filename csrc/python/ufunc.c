@@ -3,6 +3,13 @@
 
 #include "float_mode.h"
 
+#ifdef Py_GIL_DISABLED
+static PyMutex registering;
+#define FA_MUTEX(action) PyMutex_##action(&registering)
+#else
+#define FA_MUTEX(action)
+#endif
+
 /* How many elements may be computed at once. An output may lie behind an input that is read in
  * order, and in reduce and accumulate each result may be the next input. */
 static size_t most_at_once(const fa_kernel *kernel, char *const *operands, const npy_intp *strides,
@@ -64,8 +71,13 @@ static int promote(PyObject *self, PyArray_DTypeMeta *const given[],
     Py_DECREF(dtypes);
     /* bfloat16 has no type number until ml_dtypes is imported, which we leave to the caller. */
     const int result = numbers[ufunc->nin];
-    if (result < NPY_USERDEF || ufunc->userloops) return 0;
-    return PyUFunc_RegisterLoopForType(ufunc, result, inner_loop, numbers, ufunc->data[3]);
+    if (result < NPY_USERDEF) return 0;
+    /* If another thread met the loop half registered, NumPy would choose float32's for good. */
+    FA_MUTEX(Lock);
+    const bool failed = !ufunc->userloops && PyUFunc_RegisterLoopForType(ufunc, result, inner_loop,
+                                                                         numbers, ufunc->data[3]);
+    FA_MUTEX(Unlock);
+    return -failed;
 }
 
 /* make_ufunc(loops, types, name, doc, a None for each operand). The ufunc keeps the first

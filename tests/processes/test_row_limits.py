@@ -1,5 +1,6 @@
 """Row calls that could hang, run off a small stack or take memory without bound."""
 
+import sys
 import threading
 import tracemalloc
 
@@ -38,7 +39,7 @@ def test_threads_with_the_smallest_stack():
         for name, axis, arguments in jobs:
             results.append(getattr(fastact, name)(**arguments, axis=axis))
 
-    threading.stack_size(32 << 10)
+    threading.stack_size((52 if sys.version_info >= (3, 14) else 32) << 10)
     thread = threading.Thread(target=work)
     thread.start()
     thread.join()
