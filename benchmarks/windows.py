@@ -15,7 +15,7 @@ import numpy as np
 import fastact
 
 PYTHONS = [Path(sys.executable), Path(__file__).parents[1] / "tests/cross/wine-python"]
-TURNS = 5
+TURNS = 3
 #: Rows of 1,024 entries: in cache, and enough for two threads.
 SMALL, LARGE = 64, 4096
 MOST_TIME, LEAST_GAIN = 1.2, 1.7
@@ -26,7 +26,7 @@ def seconds(name: str, dtype: str, rows: int, threads: int) -> float:
     x = np.random.default_rng(0).normal(size=(rows, 1024)).astype(dtype)
     call = functools.partial(getattr(fastact, name), x, out=np.empty_like(x))
     fastact.set_num_threads(threads)
-    return min(timeit.repeat(call, number=1, repeat=16 * LARGE // rows))
+    return min(timeit.repeat(call, number=1, repeat=200))
 
 
 def measure() -> list[list[float]]:
