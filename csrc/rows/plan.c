@@ -146,7 +146,7 @@ static void size_tiles(fa_plan *plan) {
 }
 
 /* Returns how many rows at the end of the fastest axis are left for another part. */
-static size_t plan_part(fa_plan *plan) {
+static size_t plan_part(fa_plan *plan, bool may_split) {
     const size_t vector = plan->routines->vector;
     fa_axis *row = &plan->rows[plan->row_axes - 1];
     /* Going across, a few rows that do not fill whole vectors are copied, and lanes stay idle. */
@@ -160,8 +160,8 @@ static size_t plan_part(fa_plan *plan) {
     find_access(plan, false);
     /* The few that are left over walk the same memory again, which only many others make up for. */
     const size_t spare = plan->across ? row->length & (vector - 1) : 0;
-    const bool splits =
-        spare && row->length > 4 * vector && plan->direct & (FA_BIT(FA_X) | FA_BIT(FA_OUT));
+    const bool splits = may_split && spare && row->length > 4 * vector &&
+                        plan->direct & (FA_BIT(FA_X) | FA_BIT(FA_OUT));
     if (splits) row->length -= spare;
 
     /* A tile that would be too small to pay for itself takes in the next axis. */
@@ -196,7 +196,7 @@ int fa_plan_rows(fa_plan parts[2]) {
     plan->merges = plan->pieces > 1 || fa_has(plan, FA_SUMMARY);
     plan->lanes = plan->length < FA_SHORT_ROW_BYTES / plan->size ? 1 : FA_LANE_BYTES / plan->size;
 
-    const size_t spare = plan_part(plan);
+    const size_t spare = plan_part(plan, true);
     if (!spare) return 1;
     fa_plan *rest_of = &parts[1];
     *rest_of = *plan;
@@ -206,7 +206,7 @@ int fa_plan_rows(fa_plan parts[2]) {
     FA_EACH_BIT(k, call->present) rest_of->data[k] += (ptrdiff_t)row->length * row->strides[k];
     row->length = spare;
     rest_of->row_axes -= spare == 1 && plan->row_axes > 1;
-    plan_part(rest_of);
+    plan_part(rest_of, false);
     return 2;
 }
 

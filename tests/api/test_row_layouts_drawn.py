@@ -11,7 +11,7 @@ from fastact._calls.norm_call import in_engine
 from fastact._calls.row_call import RowCall
 from fastact._catalogue import ROW_KERNELS
 
-from .calls import FLOATS
+from .calls import FLOATS, values
 from .layouts import permuted, stepped
 
 LENGTHS = [1, 2, 3, 5, 8, 9, 17, 33, 40, 64, 65, 129, 200, 700, 5000, 13_000, 30_000, 140_000]
@@ -102,3 +102,12 @@ def test_every_way_gives_the_same_bits(name):
             fresh = laid_out(np.zeros_like(x), rng)
             options["out"] = alike[rng.integers(len(alike))] if rng.random() < 0.4 else fresh
         assert_same(function(**views, **options), wanted, f"threads and out, seed {seed}")
+
+
+@pytest.mark.parametrize("shape", [(3, 65, 33), (3, 129, 65)])
+def test_two_axes_of_rows_that_each_leave_one_over(shape):
+    x, grad = (np.asfortranarray(np.moveaxis(values(shape, seed=k), 0, 1)) for k in (0, 1))
+    x, grad = np.moveaxis(x, 1, 0), np.moveaxis(grad, 1, 0)
+    out = np.full(shape, np.nan, np.float32)[:, ::-1]
+    wanted = fastact.softmax_backward(grad.copy(), x.copy(), 0)
+    assert_same_bits(fastact.softmax_backward(grad, x, 0, out=out), wanted)
