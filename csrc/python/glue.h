@@ -24,6 +24,12 @@
 
 #include "core.h"
 
+/* `low` gathers what the additions to `high` lose. */
+static inline void fa_add(double *high, double *low, double term) {
+    const double before = *high, total = *high = before + term, taken = total - before;
+    *low += (before - (total - taken)) + (term - taken);
+}
+
 /* A module with what C and Python call of each other: see fastact/_backends/extension.py. */
 extern PyObject *fa_exports;
 

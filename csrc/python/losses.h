@@ -12,19 +12,7 @@ typedef struct {
     ptrdiff_t weight_step;
 } Loss;
 
-typedef struct {
-    double high, low;
-} Total;
-
-static inline void add_to(Total *total, double term) {
-    const double high = total->high + term, taken = high - total->high;
-    total->low += (total->high - (high - taken)) + (term - taken);
-    total->high = high;
-}
-
-static double value_of(Total total) {
-    return isfinite(total.high) ? total.high + total.low : total.high;
-}
+static double value_of(double high, double low) { return isfinite(high) ? high + low : high; }
 
 static bool read_loss(Loss *loss, fa_binding *binding, Roles roles, int working) {
     static const char *const names[] = {"none", "sum", "mean"};
@@ -68,19 +56,19 @@ FA_STEP bool weigh(const Loss *loss, fa_call *call, size_t size, int64_t *labels
     const Loss own = *loss;
     const int64_t *given = (const int64_t *)call->data[FA_LABELS];
     const double even = own.smoothing / (double)own.length;
-    Total total = {0, 0};
+    double high = 0, low = 0;
     for (size_t row = 0; row < own.rows; row++, shares += 3 * size) {
         const bool skipped = own.ignores && given[row] == own.ignored;
         const bool live = !skipped && (!kept || kept[row]);
         const uint64_t label = labels[row] = skipped ? 0 : given[row];
         if (label >= own.length) return false;
         const double weight = fa_get(own.weights + (ptrdiff_t)label * own.weight_step, size);
-        add_to(&total, weight * live);
+        fa_add(&high, &low, weight * live);
         fa_put(shares, size, weight * (1 - own.smoothing));
         fa_put(shares + size, size, live && kept ? (double)own.length / kept[row] : live);
         fa_put(shares + 2 * size, size, weight * even);
     }
-    *divisor = own.reduction == MEAN ? value_of(total) : 1;
+    *divisor = own.reduction == MEAN ? value_of(high, low) : 1;
     return true;
 }
 
@@ -133,10 +121,10 @@ static FA_APART bool run_loss(fa_binding *binding, fa_row_call *call, const fa_r
     if (loss.reduction) fa_bind(operands, FA_RESULT, losses, working, ndim, NULL, NULL, 0);
     ran = ran && run(kernel, call, binding->size);
     if (ran && loss.reduction) {
-        Total total = {0, 0};
+        double high = 0, low = 0;
         for (size_t row = 0; row < loss.rows; row++)
-            add_to(&total, fa_get(losses + row * size, size));
-        fa_put(losses, size, value_of(total) / divisor);
+            fa_add(&high, &low, fa_get(losses + row * size, size));
+        fa_put(losses, size, value_of(high, low) / divisor);
         fa_row_units[fa_best_c_backend()][working]->scatter((fa_lines){losses, 0}, &result, 1, 1);
     }
     free(labels);

@@ -4,11 +4,6 @@
 
 enum { GROUP = 8, LINE = 64, STRIP = 4096, BLOCK_BYTES = 16384 };
 
-static inline void add(double *high, double *low, double term) {
-    const double before = *high, total = *high = before + term, taken = total - before;
-    *low += (before - (total - taken)) + (term - taken);
-}
-
 #define PAIR(t, i) (t[(i) * line] + t[(i) * line + line])
 #define TREE(t) ((PAIR(t, 0) + PAIR(t, 2)) + (PAIR(t, 4) + PAIR(t, 6)))
 
@@ -18,7 +13,7 @@ static void fold(const void *group, size_t line, size_t count, int working, doub
         for (size_t i = 0; i < count; i++) high[i] += TREE(((const float *)group + i));
     else
         for (size_t i = 0; i < count; i++)
-            add(high + i, low + i, TREE(((const double *)group + i)));
+            fa_add(high + i, low + i, TREE(((const double *)group + i)));
 }
 
 bool fa_apply_and_sum(const fa_kernel *kernel, int backend, fa_call *call, int leader) {
@@ -76,7 +71,7 @@ bool fa_apply_and_sum(const fa_kernel *kernel, int backend, fa_call *call, int l
         for (size_t i = 0; i < width; i++) {
             double sum = 0, lost = 0, lows = 0;
             for (size_t lane = 0, j = columns ? i : i * lanes; lane < used; lane++, j += side)
-                add(&sum, &lost, high[j]), lows += low[j];
+                fa_add(&sum, &lost, high[j]), lows += low[j];
             sum += isfinite(lost + lows) ? lost + lows : 0;
             size == 4 ? (void)(((float *)terms)[i] = (float)sum)
                       : (void)(((double *)terms)[i] = sum);

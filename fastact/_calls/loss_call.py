@@ -5,7 +5,7 @@ csrc/python/losses.h does the same for the usual calls, to the same bits.
 
 import functools
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from .._backends.cutting import cuts
 from .._catalogue import PER_ENTRY, ROW_KERNELS, TARGET_LOSS
 from . import arguments as _arguments
 from . import dtypes as _dtypes
-from . import loss_options, routes
+from . import loss_options, routes, sum_order
 from .dtypes import FLOAT64, Array
 from .geometry import Geometry
 from .row_call import RowCall, deliver, parameters_of, shortcut
@@ -23,18 +23,8 @@ from .row_options import COMPANIONS, read_temperature
 
 #: The targets of one block stay in the second cache.
 _BLOCK_BYTES = 1 << 19
-#: What each argument of the forward pass is to the shortcut.
-_FORWARD_ROLES = {
-    "logits": "x",
-    **{name: name for name in ("labels", "axis")},
-    "weight": "class_weights",
-    **{
-        name: name
-        for name in ("ignore_index", "label_smoothing", "where", "temperature", "reduction")
-    },
-    "return_grad": "pair",
-    **{name: name for name in ("out", "dtype", "dim")},
-}
+#: The arguments whose roles in the shortcut have other names.
+_ROLES = {"logits": "x", "weight": "class_weights", "return_grad": "pair"}
 
 
 class LossCall:
@@ -194,12 +184,8 @@ def _spread(array: Array, shape: tuple[int, ...]) -> Array:
 
 
 def _total(values: Array) -> Any:
-    """In float64 and in C order, with the rounding errors added up in the same way."""
-    terms = values.astype(FLOAT64, "C", copy=False).reshape(-1)
-    sums = np.cumulative_sum(terms, include_initial=True)
-    taken = sums[1:] - sums[:-1]
-    errors = (sums[:-1] - (sums[1:] - taken)) + (terms - taken)
-    return sums[-1] + errors.cumsum()[-1] if terms.size and np.isfinite(sums[-1]) else sums[-1]
+    """In float64 and in C order, with compensation."""
+    return sum_order.total([values.astype(FLOAT64, "C", copy=False).reshape(-1, 1)], 1, 1)[0]
 
 
 def loss_call(function: Callable[..., Any], given: Mapping[str, Any]) -> Any:
@@ -228,17 +214,16 @@ def plain_call(function: Callable[..., Any], *names: str) -> Callable[..., Any]:
     )
 
 
-def full_call(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Return what takes the grad, and then the forward pass's arguments in order.
+def full_call(function: Callable[..., Any], names: Sequence[str]) -> Callable[..., Any]:
+    """Return what takes the grad, and then the forward pass's arguments, `names`.
 
     It returns what the forward pass does, with the gradient weighted by that grad.
     """
-    names = ("grad", *_FORWARD_ROLES)
 
     def general(given: dict[str, Any]) -> Any:
-        result = loss_call(function, dict(zip(names, given.values(), strict=True)))
+        result = loss_call(function, dict(zip(("grad", *names), given.values(), strict=True)))
         return result if ROW_KERNELS[function.__name__].role == "forward" else (None, result)
 
-    roles = ("row_grad", *_FORWARD_ROLES.values())
-    public = ROW_KERNELS[function.__name__], ("", *_FORWARD_ROLES)
+    roles = ("row_grad", *(_ROLES.get(name, name) for name in names))
+    public = ROW_KERNELS[function.__name__], ("", *names)
     return shortcut(ROW_KERNELS[TARGET_LOSS.name], roles, general, public)

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from .._calls.geometry import LAST, Axis
 from .._calls.loss_call import full_call, plain_call
+from .._calls.row_call import parameters_of
 
 # Defaults that a plain call can tell by identity, which is quick and safe for any argument.
 _ZERO, _ONE = 0.0, 1.0
@@ -120,5 +121,6 @@ _forward = plain_call(softmax_cross_entropy, "logits", "labels", "axis", "dtype"
 _backward = plain_call(
     softmax_cross_entropy_backward, "grad", "logits", "labels", "axis", "out", "dim"
 )
-_full_forward = full_call(softmax_cross_entropy)
-_full_backward = full_call(softmax_cross_entropy_backward)
+_NAMES = parameters_of(softmax_cross_entropy)
+_full_forward = full_call(softmax_cross_entropy, _NAMES)
+_full_backward = full_call(softmax_cross_entropy_backward, _NAMES)
