@@ -79,7 +79,7 @@ static void find_access(fa_plan *plan, bool ragged) {
     }
     const bool masked = fa_has(plan, FA_WHERE);
     const bool biased = plan->present & ~plan->program->extras & FA_BIT(FA_BIAS);
-    plan->alters = masked || (biased && (!plan->across || fa_has(plan, FA_OUT)));
+    plan->alters = masked || (biased && (!plan->across || plan->program->writes & FA_BIT(FA_OUT)));
     const int partner = plan->partner;
     plan->buffers_w = partner >= 0 && (masked || !(plan->direct >> partner & 1));
     plan->buffers_z = plan->alters || plan->program->keeps_terms ||

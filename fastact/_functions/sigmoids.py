@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .._calls.operation import CALLS, calls_in
@@ -283,17 +282,6 @@ def logit_backward(grad: ArrayLike, x: ArrayLike, *, out: Any = None) -> Any:
     return CALLS.logit_backward(out, grad, x)
 
 
-def _is_unweighted(pos_weight: Any, out: Any, first: Any, *others: Any) -> bool:
-    """Whether the quicker kernel serves, which has no weight and takes the targets as data."""
-    return (
-        type(pos_weight) is float
-        and pos_weight == 1
-        and (out is None or type(out) is np.ndarray)
-        and type(first) is np.ndarray
-        and all(type(array) is np.ndarray and array.dtype == first.dtype for array in others)
-    )
-
-
 def sigmoid_cross_entropy(
     logits: ArrayLike,
     targets: ArrayLike,
@@ -329,8 +317,6 @@ def sigmoid_cross_entropy(
     array([6.93147181, 0.48587352, 3.04858735])
     """
     check_loss_shapes(logits, targets, pos_weight)
-    if dtype is None and _is_unweighted(pos_weight, out, logits, targets):
-        return CALLS.sigmoid_cross_entropy(out, logits, targets)
     return (CALLS if dtype is None else calls_in(dtype))._sigmoid_cross_entropy(
         out, logits, targets, pos_weight
     )
@@ -355,6 +341,4 @@ def sigmoid_cross_entropy_backward(
     array([-0.5       , -0.04742587,  0.95257413])
     """
     check_loss_shapes(logits, targets, pos_weight)
-    if _is_unweighted(pos_weight, out, grad, logits, targets):
-        return CALLS.sigmoid_cross_entropy_backward(out, grad, logits, targets)
     return CALLS._sigmoid_cross_entropy_backward(out, grad, logits, targets, pos_weight)

@@ -47,12 +47,12 @@ CASES = {
     "across direct two-parts, colliding": ((500, 35), (0,), F64, -512),
     "across direct two-parts threaded": ((100, 6211), (0,), F64, 6211),
     "across direct, with an outer axis": ((3, 200, 32), (1,), F32, 32),
-    "across copied, 16-bit": ((4200, 19), (0,), F16, 19),
-    "across scattered": ((43, 19, 101), (0, 2), F32, None),
+    "across copied, 16-bit": ((4200, 32), (0,), F16, 32),
+    "across scattered": ((43, 32, 101), (0, 2), F32, None),
     "across direct pieces held shared": ((33_000, 8), (0,), F64, 8),
     "across direct pieces two-parts": ((13_000, 33), (0,), F64, -33),
-    "across copied pieces refetched": ((70_000, 19), (0,), F16, 19),
-    "across scattered pieces": ((130, 19, 101), (0, 2), F32, None),
+    "across copied pieces refetched": ((70_000, 16), (0,), F16, 16),
+    "across scattered pieces": ((130, 16, 101), (0, 2), F32, None),
 }
 
 

@@ -3,6 +3,7 @@
 import dask.array as da
 import numpy as np
 import pytest
+import scipy.special
 from numpy.testing import assert_allclose
 from reference import assert_same_bits
 
@@ -23,6 +24,15 @@ def test_every_function(function, arrays, options):
         assert_allclose(result, expected, rtol=1e-12, atol=1e-15)
 
     repeat(function, arrays, options, with_gaps, lambda x: x.compute(scheduler="sync"), compare)
+
+
+@pytest.mark.parametrize("name", ["softmax", "log_softmax", "logsumexp"])
+def test_split_columns_with_a_bias_leave_their_chunks_alone(name):
+    x, bias = np.random.default_rng(0).normal(size=(6, 16)), np.arange(6.0)[:, None]
+    lazy = da.from_array(x, chunks=(2, -1)).persist()
+    got = getattr(fastact, name)(lazy, 0, bias=bias).compute()
+    assert_allclose(got, getattr(scipy.special, name)(x + bias, 0), 1e-12)
+    assert_same_bits(lazy.compute(), x)
 
 
 @pytest.mark.parametrize("kept", [0, 1, 3])
