@@ -9,13 +9,16 @@
 
 #if defined(FP_FAST_FMA) || defined(__FP_FAST_FMA)
 #define FA_MAYBE_INLINE FA_INLINE
+#define FA_FMA FA_PICK(fmaf, fma)
 #else
 #define FA_MAYBE_INLINE static __attribute__((noinline, unused))
+/* musl's adds a zero to the rounded product, which loses the sign of one that underflows. */
+#define FA_FMA(a, b, c) (c == 0 && a != 0 && b != 0 ? a * b : FA_PICK(fmaf, fma)(a, b, c))
 #endif
 
 FA_MAYBE_INLINE V v_fma(V a, V b, V c) {
     V sum = c;
-    FA_UNROLLED for (int i = 0; i < W; i++) sum[i] = FA_PICK(fmaf, fma)(a[i], b[i], c[i]);
+    FA_UNROLLED for (int i = 0; i < W; i++) sum[i] = FA_FMA(a[i], b[i], c[i]);
     return sum;
 }
 
