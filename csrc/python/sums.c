@@ -1,5 +1,5 @@
 /* A result that is summed to its operand's shape, a block of terms at a time. It is in the order
- * that fastact/_calls/sums.py defines, for the shapes that are usual. */
+ * that fastact/_calls/sum_order.py defines, for the usual shapes. */
 #include "glue.h"
 
 enum { GROUP = 8, LINE = 64, STRIP = 4096, BLOCK_BYTES = 16384 };

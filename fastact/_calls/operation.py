@@ -18,7 +18,7 @@ from .shortcuts import Shortcut
 if TYPE_CHECKING:
     from .._formulas.graph import Format, Graph
 
-#: FA_MAX_OPERANDS, less one.
+#: It must stay below FA_MAX_OPERANDS.
 MAX_OPERANDS = 11
 #: A parameter of more elements is converted piece by piece, like the data.
 _SMALL_PARAMETER = 1 << 15

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._backends import extension
+from .._catalogue import RowKernel
 
 
 class Shortcut:
@@ -22,6 +23,10 @@ class Shortcut:
         #: The position of the argument that it is about, and those that ask for other results.
         self.subject = roles.index("x")
         self.others = [k for k, role in enumerate(roles) if role in ("out", "pair")]
+        rows = isinstance(target, RowKernel)
+        #: Whether its result has a value for each row, and whether it always returns two.
+        self.reduces = rows and target.results[0] != "out"
+        self.pairs = not rows and target.kernel.outputs == 2
         self._kernel, self._flags = kernel, (True,) * sums
         #: Returns None unless the call is a usual one.
         self.attempt = self._or_else(_nothing)
@@ -38,7 +43,7 @@ class Shortcut:
         subject, others, made = self.subject, self.others, dict[type, Any]()
 
         def pass_on(*values: Any) -> Any:
-            if (kind := type(values[subject])) in UNWRAPPERS:
+            if (kind := type(values[subject])) in UNWRAPPERS and not self.pairs:
                 for k in others:
                     if values[k] is not None and values[k] is not False:
                         return general(*values)

@@ -144,6 +144,9 @@ def _rows(call: Call) -> list[Any]:
     rows = call.geometry()
     axes, ndim = rows.axes, rows.ndim
     arrays = {k: _lazy(v) if np.ndim(v) or k == call.subject else v for k, v in call.arrays.items()}
+    for name in arrays.keys() & {"b", "temperature"}:  # A number would be taken from its sample.
+        if isinstance(arrays[name], da.Array) and not arrays[name].ndim:
+            arrays[name] = arrays[name][(None,) * ndim]
     # A call on one element checks the options and the dtypes.
     samples = {k: sample(v) for k, v in arrays.items()}
     if "labels" in arrays:

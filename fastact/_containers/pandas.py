@@ -57,7 +57,7 @@ def _unwrap(shortcut: Shortcut, given: tuple[Any, ...]) -> Any:
     result = shortcut.attempt(*values)
     if type(result) is not np.ndarray:
         return None if type(result) is tuple else result
-    if result.shape != array.shape or len(array) == 1:  # That may be a whole row's result.
+    if shortcut.reduces or result.shape != array.shape:
         return None
     # This is how pandas makes its own results. The public constructor takes three times as long.
     manager = series._mgr.from_array(result, series.index.view())

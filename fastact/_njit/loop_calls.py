@@ -3,6 +3,7 @@
 Anything else is declined before a write, so every error comes from the Python function.
 """
 
+import sysconfig
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -158,7 +159,8 @@ def _draw(site: Site, name: str, data: Sequence[str], shape: Sequence[Any]) -> N
     """Only under the GIL, because this does not take the generator's lock."""
     builder, x, defaults = site.builder, site.types["logits"], {"top_k": 2**62, "top_p": 1}
     if (
-        any(map(site.has, ("where", "bias", "out")))
+        sysconfig.get_config_var("Py_GIL_DISABLED")
+        or any(map(site.has, ("where", "bias", "out")))
         or not isinstance(site.types["scale"], types.Omitted)
         or not isinstance(site.types["rng"], types.NumPyRandomGeneratorType)
         or not all(

@@ -78,3 +78,15 @@ def test_no_rows_whose_entries_would_span_chunks():
     x = da.ones((5, 4), chunks=2)[5:]
     assert fastact.log_softmax(x).compute().shape == (0, 4)
     assert fastact.logsumexp(x, 1).compute().shape == (0,)
+
+
+@pytest.mark.parametrize("chunks", [2, 4])
+def test_a_lazy_number_counts(chunks):
+    x = np.arange(4.0)
+    lazy = da.from_array(x, chunks=chunks)
+    two = lazy.sum() / 3
+    wanted = np.log(np.exp(x).sum())
+    assert_allclose(fastact.logsumexp(lazy, b=two), wanted + np.log(2))
+    assert_allclose(fastact.logsumexp(lazy, bias=two), wanted + 2)
+    assert_allclose(fastact.logsumexp_backward(two, lazy, b=two), 2 * np.exp(x - wanted))
+    assert_allclose(fastact.softmax(lazy, temperature=two), scipy.special.softmax(x / 2))

@@ -208,3 +208,8 @@ def test_a_plain_series_keeps_its_labels_and_shares_none(function, index):
         result.attrs["unit"].append("bit")
         result.iloc[0] = 9
         assert set(series.index.names) == {None} and series.attrs == {"unit": ["nat"]}
+
+
+def test_a_result_for_each_row_does_not_take_the_entries_labels():
+    result = fastact.logsumexp(pd.Series([0.0, 0.0], ["a", "b"]), -1, bias=np.zeros((2, 2)))
+    assert_series_equal(result, pd.Series([np.log(2)] * 2))
