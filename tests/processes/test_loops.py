@@ -37,8 +37,8 @@ def test_a_later_process_needs_no_numba_unless_the_cache_is_damaged(cache):
 
 def test_a_cache_that_cannot_be_written(tmp_path):
     """A file in the folder's place stops root too."""
-    (tmp_path / "home").touch()
-    assert python(CALL, HOME=tmp_path / "home", XDG_CACHE_HOME="") == "3.6931 True\n"
+    (home := tmp_path / "home").touch()
+    assert python(CALL, HOME=home, LOCALAPPDATA=home, XDG_CACHE_HOME="") == "3.6931 True\n"
 
 
 def test_the_bits_depend_on_neither_the_cpu_nor_the_jit_switch(tmp_path):
