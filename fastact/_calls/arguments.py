@@ -66,6 +66,11 @@ def empty_like(array: Array, dtype: DType) -> Array:
     return np.nditer([array, None], ["zerosize_ok"], flags, [array.dtype, dtype]).operands[1]
 
 
+def is_moderate(number: float) -> bool:
+    """Whether it is positive and finite in either working type, and so needs no closer look."""
+    return 1e-30 < number < 1e30
+
+
 def one_axis(axis: Any, ndim: int) -> int:
     """Return an axis counted from the front."""
     if isinstance(axis, bool) or not hasattr(axis, "__index__") or getattr(axis, "ndim", None):

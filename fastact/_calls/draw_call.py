@@ -44,7 +44,7 @@ def _top_p(value: Any) -> float:
 def _temperatures(given: Array, shape: tuple[int, ...], working: _dtypes.DType) -> Array:
     """Return one for each row."""
     rounded = np.empty(shape, working)
-    if not given.ndim and 1e-30 < float(given) < 1e30:
+    if not given.ndim and _arguments.is_moderate(float(given)):
         rounded.fill(given)
     elif not (valid := (convert(given, rounded) < np.inf) & (given >= 0)).all():
         bad = np.broadcast_to(given, shape)[~valid][0]

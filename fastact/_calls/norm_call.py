@@ -13,12 +13,10 @@ from . import dtypes as _dtypes
 from . import routes
 from .dtypes import Array
 from .geometry import LAST, Geometry, normalise_axes
-from .row_call import RowCall, deliver, parameters_of, shortcut
+from .row_call import SMALL, RowCall, deliver, parameters_of, shortcut
 from .row_options import read_number
 from .sums import Block, Walk, summed_axes
 
-#: Up to this many elements, a converted copy is no more than scratch.
-_SMALL = 1 << 16
 _NUMBERS = (float, int, np.float32, np.float64)
 #: The arguments of three passes, as `_checked` takes them.
 _FACTORS = NORM_FACTORS.name, "x", "axis", "keepdims", "eps", "dtype", "return_sign"
@@ -66,7 +64,7 @@ def _usual_gradients(kernel: RowKernel, given: Mapping[str, Any]) -> tuple[Any, 
         and dtype in (_dtypes.FLOAT32, _dtypes.FLOAT64)
         and weight.flags.aligned
         and x.size > row[0]
-        and 1e-30 < eps < 1e30
+        and _arguments.is_moderate(eps)
         and (factors := _factors(kernel.function, x, -1, eps, dtype))
     ):
         return None
@@ -89,7 +87,7 @@ class Norm:
         self.x = np.asarray(arrays[0])
         self.rows = Geometry(self.x.shape, normalise_axes(given["axis"], self.x.ndim))
         self.eps = read_number(given["eps"], "eps")
-        if not 1e-30 < self.eps < 1e30:
+        if not _arguments.is_moderate(self.eps):
             _arguments.positive(np.array(self.eps), self.working, "eps", or_zero=True)
         if "grad" in given:
             self.grad = self.rows.per_entry(_arguments.clean(np.asarray(arrays[1]), self.dtype))
@@ -99,7 +97,7 @@ class Norm:
         for name in self.function.learns:
             if given.get(name) is not None:
                 array = np.asarray(_arguments.as_array(given[name], name))
-                stays = array.dtype == self.dtype and array.size > _SMALL
+                stays = array.dtype == self.dtype and array.size > SMALL
                 rounded = _arguments.clean(array, self.dtype if stays else self.working)
                 self.learned[name], self.shapes[name] = self.rows.placed(rounded, name), array.shape
 

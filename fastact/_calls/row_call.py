@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 #: The roles of arguments that are not named after theirs.
 _ROLES = {"return_logsumexp": "pair", "return_sign": "pair", "dim": "foreign", "eps": "temperature"}
 #: Up to this many elements, a converted copy is no more than scratch.
-_SMALL = 1 << 16
+SMALL = 1 << 16
 
 
 class RowCall:
@@ -40,7 +40,7 @@ class RowCall:
         working = _dtypes.working_type(self.dtype)
         entries = {
             name: np.asarray(array)
-            if asked and array.size > _SMALL
+            if asked and array.size > SMALL
             else _arguments.clean(np.asarray(array), self.dtype)
             for name, array in zip(data, arrays, strict=True)
         }

@@ -22,7 +22,8 @@ def read_number(value: Any, name: str) -> float:
 def read_scale(value: Any, working: DType) -> float:
     number = read_number(value, "scale")
     if not (
-        1e-30 < abs(number) < 1e30 or 0 < abs(_arguments.clean(np.array(number), working)) < np.inf
+        _arguments.is_moderate(abs(number))
+        or 0 < abs(_arguments.clean(np.array(number), working)) < np.inf
     ):
         raise ValueError(f"scale must be finite and not 0 in {working}, not {number}")
     return number
@@ -30,7 +31,7 @@ def read_scale(value: Any, working: DType) -> float:
 
 def read_temperature(value: Any, working: DType) -> Array:
     given = np.asarray(_arguments.as_array(value, "temperature"))
-    if isinstance(value, float) and 1e-30 < value < 1e30:
+    if isinstance(value, float) and _arguments.is_moderate(value):
         return given.astype(working)
     rounded = _arguments.positive(_arguments.compact(given), working, "temperature")
     return rounded if rounded.shape == given.shape else np.broadcast_to(rounded, given.shape)

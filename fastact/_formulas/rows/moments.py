@@ -19,7 +19,7 @@ from ..elementary import INF, NAN, clamp, power_of_two
 from ..graph import Expr, Format, constant, equal, fma, maximum, minimum, select, sqrt
 from .frames import Heat, exponent_of
 from .program import Conclusion, Program, Refiner, Row, Summariser, Summary
-from .sums import Sum, tree, two_sum
+from .sums import Sum, two_sum
 
 
 class SumOfProducts(NamedTuple):
@@ -36,9 +36,7 @@ class SumOfProducts(NamedTuple):
         if factors:
             a, b = terms, factors
             terms = [fma(a[k], b[k], a[k + 1] * b[k + 1]) for k in range(0, len(a), 2)]
-        group = tree(Expr.__add__, terms)
-        high = self.high + group
-        return SumOfProducts(high, self.low + (group - (high - self.high)))
+        return SumOfProducts(*self.close().add_alike(terms))
 
     def fold(self, other: "SumOfProducts") -> "SumOfProducts":
         return SumOfProducts(*self.close().fold(other.close()))
